@@ -1,0 +1,1 @@
+"""The stream processors: fan-out, sender, delay tiers, registrar, history and notices."""

@@ -1,0 +1,1 @@
+"""What people touch: settings, app assembly, the command line, web views and embedded Kafka."""

@@ -1,0 +1,1 @@
+"""Record types, their codecs and the topic definitions."""

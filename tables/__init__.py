@@ -1,0 +1,1 @@
+"""The tables, and the one corner that extends Faust."""
