@@ -1,0 +1,72 @@
+"""The JSON form in which producers hand in events, over HTTP or in a file."""
+
+import re
+from os import urandom
+from typing import Annotated
+
+import msgspec
+
+from hooklane.schemas.event import RESERVED_CUSTOMER, Event, Unusable, check
+from hooklane.schemas.times import parse_time, to_milliseconds
+
+MAX_EVENTS = 1000
+
+
+class Submission(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    customer_id: str
+    type: str
+    object: msgspec.Raw
+    id: str | None = None
+    created: str | float | None = None
+    object_id: str | None = None
+    object_version: int | None = None
+
+    def to_event(self, now: float) -> Event:
+        """The checked event, with an id and a time where the producer gave none."""
+        if self.customer_id == RESERVED_CUSTOMER:
+            raise Unusable(f"customer_id: {RESERVED_CUSTOMER} is reserved for notices")
+        try:
+            created = now if self.created is None else parse_time(self.created)
+        except ValueError as error:
+            raise Unusable(f"created: {error}") from None
+        event = Event(
+            "evt_" + urandom(16).hex() if self.id is None else self.id,
+            self.customer_id,
+            self.type,
+            to_milliseconds(created),
+            bytes(self.object),
+            self.object_id,
+            self.object_version,
+        )
+        check(event)
+        return event
+
+
+_Submissions = Annotated[list[Submission], msgspec.Meta(min_length=1, max_length=MAX_EVENTS)]
+_decode = msgspec.json.Decoder(Submission | _Submissions).decode
+_LOCATED = re.compile(r"(.*) - at `\$\.?(.+)`", re.DOTALL)
+
+
+def parse_events(body: bytes, now: float) -> Event | list[Event]:
+    """One checked event, or a list of them for an array. One unusable event refuses them all."""
+    try:
+        submitted: Submission | list[Submission] = _decode(body)
+    except msgspec.ValidationError as error:
+        located = _LOCATED.fullmatch(str(error))
+        cause, place = located.groups() if located else (str(error), "event")
+        raise Unusable(f"{place}: {cause[:200]}") from None
+    except msgspec.DecodeError as error:
+        raise Unusable(f"event: must be JSON: {error}") from None
+    except UnicodeDecodeError:
+        raise Unusable("event: is not UTF-8") from None
+    except RecursionError:
+        raise Unusable("object: is nested too deeply") from None
+    if isinstance(submitted, Submission):
+        return submitted.to_event(now)
+    events: list[Event] = []
+    try:
+        for submission in submitted:
+            events.append(submission.to_event(now))
+    except Unusable as error:
+        raise Unusable(f"[{len(events)}].{error}") from None
+    return events
