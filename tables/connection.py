@@ -33,16 +33,15 @@ class Connection:
             "security_protocol": f"SASL_{protocol}" if self.sasl_mechanism else protocol,
         }
         if self.uses_tls:
-            options["ssl_context"] = self._tls_context()
+            options["ssl_context"] = context = ssl.create_default_context(cafile=self.ca_file)
+            self.present_certificate(context)
         if self.sasl_mechanism:
             options["sasl_mechanism"] = self.sasl_mechanism
             options["sasl_plain_username"] = self.sasl_username
             options["sasl_plain_password"] = self.sasl_password
         return options
 
-    def _tls_context(self) -> ssl.SSLContext:
-        context = ssl.create_default_context(cafile=self.ca_file)
+    def present_certificate(self, context: ssl.SSLContext) -> None:
         if self.cert_file:
             # With no password at all, OpenSSL would ask the terminal for one.
             context.load_cert_chain(self.cert_file, self.key_file, self.key_password or "")
-        return context
