@@ -145,14 +145,11 @@ class EventReader:
             raise _Unavailable(f"cannot be reached: {str(error) or 'timeout'}") from None
 
     def _open_session(self, url: URL) -> aiohttp.ClientSession:
-        tls = ssl.create_default_context()
-        if self._ca_file:
-            tls.load_verify_locations(self._ca_file)
         headers = {}
         if url.user or url.password:
             headers["Authorization"] = aiohttp.encode_basic_auth(url.user or "", url.password or "")
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=tls),
+            connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=self._ca_file)),
             headers=headers,
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
         )

@@ -26,6 +26,7 @@ _HEADERS = (_HEADER, bytes.fromhex("c301 29ee034196a7ff75"))
 """Single-object headers: the standard fingerprint, and the one that Python's `avro` computes."""
 
 _is_id = re.compile(r"[A-Za-z0-9_:-]{1,128}").fullmatch
+_is_object_id = re.compile(r"[^\ud800-\udfff]{0,256}").fullmatch
 _scan_json = msgspec.json.Decoder(msgspec.Raw).decode
 _to_json = msgspec.json.Encoder().encode
 
@@ -63,8 +64,8 @@ def check(event: Event) -> None:
         raise Unusable("type: must be 1 to 256 printable characters, without *")
     if not 0 <= event.created_ms < END_SECONDS * 1000:
         raise Unusable("created: must be epoch milliseconds in the years 1970 to 9999")
-    if event.object_id is not None and len(event.object_id) > 256:
-        raise Unusable("object_id: must be at most 256 characters")
+    if event.object_id is not None and not _is_object_id(event.object_id):
+        raise Unusable("object_id: must be at most 256 Unicode characters")
     if event.object_version is not None and not -(2**63) <= event.object_version < 2**63:
         raise Unusable("object_version: must fit a signed 64-bit integer")
     _check_object(event.object)

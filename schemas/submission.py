@@ -63,10 +63,10 @@ def parse_events(body: bytes, now: float) -> Event | list[Event]:
         raise Unusable("object: is nested too deeply") from None
     if isinstance(submitted, Submission):
         return submitted.to_event(now)
-    events: list[Event] = []
-    try:
-        for submission in submitted:
+    events = []
+    for index, submission in enumerate(submitted):
+        try:
             events.append(submission.to_event(now))
-    except Unusable as error:
-        raise Unusable(f"[{len(events)}].{error}") from None
+        except Unusable as error:
+            raise Unusable(f"[{index}].{error}") from None
     return events

@@ -1,0 +1,22 @@
+"""JSON Lines files, as editors and shells really save them."""
+
+import json
+from typing import BinaryIO
+
+import click
+
+
+def read_lines(file: BinaryIO) -> list[tuple[int, bytes]]:
+    """Each line that is not blank, in UTF-8, with its number as an editor shows it."""
+    content = file.read()
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        number = error.object.count(b"\n", 0, error.start) + 1
+        raise click.ClickException(
+            f"line {number}: is not {error.encoding.upper()} text. Save the file as UTF-8"
+        ) from None
+    # Bytes split only at CR and LF. Text would also split at U+2028, which a JSON string may hold.
+    # Files that were joined have a byte order mark at the start of each part.
+    lines = (line.removeprefix("\ufeff".encode()).strip() for line in text.encode().splitlines())
+    return [(number, line) for number, line in enumerate(lines, start=1) if line]
