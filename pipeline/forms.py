@@ -2,6 +2,7 @@
 
 import base64
 import ipaddress
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -91,8 +92,12 @@ def _rate(text: str) -> float:
     return float(text)
 
 
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (`Path`'s raises for an unknown user)
+
+
 def _file(text: str) -> Path:
-    path = Path(text).expanduser()
+    path = _path(text)
     try:
         path.open("rb").close()
     except OSError as error:
@@ -124,7 +129,7 @@ PORT = whole(1, MAX_PORT)
 RATE = Form("a number above 0", _rate)
 DURATION = Form("a duration from 1ms to 3650d, such as 500ms, 30s, 5m, 2h or 3d", _duration)
 SIZE = Form("a size above 0, such as 4096, 64KiB, 16MiB or 1GiB", _size)
-FOLDER = Form("the path of a folder", lambda text: Path(text).expanduser())
+FOLDER = Form("the path of a folder", _path)
 FILE = Form("the path of a file that can be read", _file)
 HOST = matching("a host name or an IP address, without a port", r"[\w.-]+|[\da-fA-F]*(:[\w.]*){2,}")
 HTTP_URL = url("http", "https")

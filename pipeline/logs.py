@@ -24,7 +24,7 @@ class JsonLines(logging.Formatter):
 
 
 class FewerRepeats(logging.Filter):
-    """While a broker is down, aiokafka says so many times a second. Pass one, and count the rest."""
+    """aiokafka reports a lost broker many times a second. Pass one, and count the rest."""
 
     def __init__(self) -> None:
         super().__init__()

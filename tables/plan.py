@@ -53,7 +53,9 @@ def plan(topics: Topics, replication_factor: int, worker: str, producer: str) ->
     Neither needs a right on the cluster: Write on a topic allows idempotent writes too.
     """
     planned = [
-        PlannedTopic(t.name, t.partitions, replication_factor, as_config(rules(t, replication_factor)))
+        PlannedTopic(
+            t.name, t.partitions, replication_factor, as_config(rules(t, replication_factor))
+        )
         for t in topics.all()
     ]
     every = tuple(topic.name for topic in topics.all())

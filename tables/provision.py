@@ -115,7 +115,9 @@ class _Provision:
         }
 
     async def _configs(self, names: list[str]) -> dict[str, dict[str, str]]:
-        answer = await self._send(DescribeConfigsRequest([(TOPIC_RESOURCE, n, None) for n in names]))
+        answer = await self._send(
+            DescribeConfigsRequest([(TOPIC_RESOURCE, n, None) for n in names])
+        )
         configs = {}
         for code, message, _, name, entries in answer.resources:
             _check(code, "read the settings of", name, message)
@@ -124,7 +126,7 @@ class _Provision:
 
     async def _create(self, topics: list[Topic]) -> None:
         factor = self.replication_factor
-        wanted = [
+        wanted: list[Any] = [
             (t.name, t.partitions, factor, [], list(as_config(rules(t, factor)).items()))
             for t in topics
         ]
@@ -164,4 +166,6 @@ def _check(code: int, verb: str, topic: str, message: str | None = None) -> None
     if error.retriable:
         raise error(topic)
     reason = (message or error.__name__).rstrip(".")
-    raise TopicError(f"Kafka refused to {verb} {topic}: {reason}. Fix: {FIXES.get(error, SEE_PLAN)}")
+    raise TopicError(
+        f"Kafka refused to {verb} {topic}: {reason}. Fix: {FIXES.get(error, SEE_PLAN)}"
+    )

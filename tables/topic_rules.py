@@ -10,6 +10,7 @@ from hooklane.schemas.topics import TOMBSTONE_SECONDS, Topic
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
 SAFE_REPLICAS = 3
+UNLIMITED = -1
 
 
 class Rule(NamedTuple):
@@ -51,17 +52,21 @@ def rules(topic: Topic, replication_factor: int) -> dict[str, Rule]:
     in_sync = 2 if replication_factor >= SAFE_REPLICAS else 1
     losable = "acknowledged records could be lost"
     common = {
-        "message.timestamp.type": Rule("LogAppendTime", "timing must not rest on producers' clocks"),
+        "message.timestamp.type": Rule(
+            "LogAppendTime", "timing must not rest on producers' clocks"
+        ),
         "min.insync.replicas": Rule(in_sync, losable, operator.ge),
         "unclean.leader.election.enable": Rule("false", losable),
         "max.message.bytes": Rule(topic.max_bytes, "large records would be refused", operator.ge),
     }
     if topic.may_grow:  # Producers outside Hooklane write to it.
-        common["max.message.bytes"] = Rule(topic.max_bytes, "every record must fit, also as a reject")
+        common["max.message.bytes"] = Rule(
+            topic.max_bytes, "every record must fit, also as a reject"
+        )
     if topic.retention_seconds is not None:
         return common | {
             "cleanup.policy": Rule("delete", "compaction would drop records"),
-            "retention.bytes": Rule(-1, "a size limit would drop records early"),
+            "retention.bytes": Rule(UNLIMITED, "a size limit would drop records early"),
             **retention_rules(topic.retention_seconds),
         }
     lingering = "deleted rows would linger"
@@ -85,9 +90,10 @@ def retention_change(topic: Topic, found: Found) -> dict[str, str]:
 
     A topic whose retention somebody chose by hand does not have such a pair, and is left alone.
     """
-    if topic.retention_seconds is None:
+    earlier_ms = int(found.config.get("retention.ms", UNLIMITED))
+    if topic.retention_seconds is None or earlier_ms == UNLIMITED:
         return {}
-    earlier = as_config(retention_rules(int(found.config["retention.ms"]) / 1000))
+    earlier = as_config(retention_rules(earlier_ms / 1000))
     wanted = as_config(retention_rules(topic.retention_seconds))
     return wanted if earlier != wanted and earlier.items() <= found.config.items() else {}
 

@@ -3,6 +3,7 @@ import uuid
 from types import SimpleNamespace
 
 import pytest
+
 from hooklane.pipeline.kafka import Broker
 
 

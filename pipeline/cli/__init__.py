@@ -7,6 +7,9 @@ import click
 COMMANDS = {
     "dev": "hooklane.pipeline.cli.serve:dev",
     "kafka": "hooklane.pipeline.cli.serve:kafka",
+    "listen": "hooklane.pipeline.cli.listen:listen",
+    "publish": "hooklane.pipeline.cli.publish:publish",
+    "schema": "hooklane.pipeline.cli.schema:schema",
     "topics": "hooklane.pipeline.cli.topics:topics",
     "worker": "hooklane.pipeline.cli.serve:worker",
 }

@@ -95,6 +95,7 @@ class Broker:
         """Return once the broker serves clients."""
         if not is_free(self.port):
             raise BrokerError(f"Kafka cannot listen on {self.address}: the port is taken")
+        self.kill()  # A broker that died by itself has left its lock with us.
         try:
             self._lock_data_dir()
             self._launch()
