@@ -107,7 +107,7 @@ class Egress:
         self._requests.due.pop(request, None)
         try:
             request.done(answer)
-        except Exception as error:  # noqa: BLE001 - it must not break the connection
+        except Exception as error:
             self._loop.call_exception_handler(
                 {"message": "The handler of an answer failed", "exception": error}
             )
@@ -147,7 +147,7 @@ class Egress:
                 raise
             if request.origin.tls:
                 await self._secure(request, connection)
-        except Exception as error:  # noqa: BLE001 - every request must get its answer
+        except Exception as error:
             if request.opening:
                 request.opening = None
                 self._interrupt(request, explain(error))

@@ -155,7 +155,7 @@ class Connection(asyncio.Protocol):
         status = self._status or (int(head[1]) if head else 0)
         if status // 100 == 2 and self._wire.get_write_buffer_size():
             # The receiver accepted before it had read everything, and must still get the rest.
-            self._wire.close()
+            self._transport.close()
             self._reports.linger(self)
         else:
             self.abort()
