@@ -5,12 +5,12 @@
 import asyncio
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self
 
 import msgspec
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import ProducerClosed
 
 from hooklane.schemas.event import Event, check, encode, kafka_key
 from hooklane.schemas.submission import Submission
@@ -76,8 +76,13 @@ class Publisher:
 
     async def __aexit__(self, *_: object) -> None:
         # Only events whose callers gave up can be unsent, and Kafka may never return for them.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._producer.stop(), CLOSE_SECONDS)
+        give_up = asyncio.get_running_loop().call_later(
+            CLOSE_SECONDS, self._producer._message_accumulator.fail_all, ProducerClosed()
+        )
+        try:
+            await self._producer.stop()
+        finally:
+            give_up.cancel()
 
     async def publish(
         self,

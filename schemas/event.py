@@ -79,14 +79,19 @@ def _check_object(text: bytes) -> None:
         try:
             _scan_json(text)
         except msgspec.DecodeError:
-            # JSON allows the lone surrogate that a cut-off emoji leaves, but msgspec does not.
-            _scan_json(re.sub(rb"(?<=\\u)[dD]", b"0", text))
+            _scan_json(without_lone_surrogates(text))
     except UnicodeDecodeError as error:
         raise Unusable(f"object: is not UTF-8 (byte {error.start})") from None
     except msgspec.DecodeError as error:
         raise Unusable(f"object: must be JSON text: {error}") from None
     except RecursionError:
         raise Unusable("object: is nested too deeply") from None
+
+
+def without_lone_surrogates(text: bytes) -> bytes:
+    """JSON allows the escape that a cut-off emoji leaves; msgspec does not. The length stays."""
+    high, low = rb"\\ud[89ab][0-9a-f]{2}", rb"\\ud[c-f][0-9a-f]{2}"
+    return re.sub(rb"(?i)%b(?!%b)|%b(?<!%b%b)" % (high, low, low, high, low), rb"\\ufffd", text)
 
 
 def kafka_key(event: Event) -> bytes:

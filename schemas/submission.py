@@ -6,7 +6,13 @@ from typing import Annotated
 
 import msgspec
 
-from hooklane.schemas.event import RESERVED_CUSTOMER, Event, Unusable, check
+from hooklane.schemas.event import (
+    RESERVED_CUSTOMER,
+    Event,
+    Unusable,
+    check,
+    without_lone_surrogates,
+)
 from hooklane.schemas.times import parse_time, to_milliseconds
 
 MAX_EVENTS = 1000
@@ -43,14 +49,28 @@ class Submission(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _Submissions = Annotated[list[Submission], msgspec.Meta(min_length=1, max_length=MAX_EVENTS)]
-_decode = msgspec.json.Decoder(Submission | _Submissions).decode
+_decoder: msgspec.json.Decoder[Submission | list[Submission]] = msgspec.json.Decoder(
+    Submission | _Submissions
+)
 _LOCATED = re.compile(r"(.*) - at `\$\.?(.+)`", re.DOTALL)
+
+
+def _submitted(body: bytes) -> Submission | list[Submission]:
+    try:
+        return _decoder.decode(body)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        buffer = bytearray(without_lone_surrogates(body))
+        submitted = _decoder.decode(buffer)
+        buffer[:] = body  # Each `object` is a view of the buffer, and so gets its own bytes back.
+        return submitted
 
 
 def parse_events(body: bytes, now: float) -> Event | list[Event]:
     """One checked event, or a list of them for an array. One unusable event refuses them all."""
     try:
-        submitted: Submission | list[Submission] = _decode(body)
+        submitted = _submitted(body)
     except msgspec.ValidationError as error:
         located = _LOCATED.fullmatch(str(error))
         cause, place = located.groups() if located else (str(error), "event")

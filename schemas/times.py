@@ -10,7 +10,7 @@ END_SECONDS = 253_402_300_800
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _SECONDS = re.compile(r"\d{1,12}(\.\d+)?", re.ASCII)
 _RFC_3339 = re.compile(
-    r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:[0-5]\d)", re.ASCII
+    r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:?[0-5]\d)", re.ASCII
 )
 
 

@@ -47,8 +47,9 @@ def publish(file: BinaryIO | None, dry_run: bool, **fields: Any) -> None:
 def _from_flags(fields: dict[str, Any]) -> Event:
     if None in (fields["customer_id"], fields["type"], fields["object"]):
         raise click.UsageError("Give --customer, --type and --object, or a JSON Lines file.")
+    fields["object"] = os.fsencode(fields["object"])
     try:
-        return new_event(**fields | {"object": os.fsencode(fields["object"])})
+        return new_event(**fields)
     except Unusable as error:
         raise click.ClickException(str(error)) from None
 

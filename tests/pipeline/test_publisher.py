@@ -1,8 +1,11 @@
+import asyncio
 from datetime import UTC, datetime
 
 import pytest
+from aiokafka.errors import KafkaError
 from msgspec.structs import replace
 
+from hooklane.pipeline.kafka import Broker
 from hooklane.pipeline.publisher import MissingTopic, Publisher, new_event
 from hooklane.schemas.event import MAX_OBJECT_BYTES, Event, Unusable, decode
 from tests.support.events import PARTITIONS, EventsTopic
@@ -50,6 +53,19 @@ async def test_one_unusable_event_stops_all_from_being_sent(topic, publisher):
         await publisher.publish_many([good, replace(good, id="a.b")])
     await publisher.publish("acme", "push", 2, id="later")
     assert [decode(record.value, {}).id for record in await topic.records()] == ["later"]
+
+
+async def test_a_publisher_that_lost_kafka_reports_no_success_and_still_closes(tmp_path):
+    with Broker(tmp_path) as broker:
+        topic = await EventsTopic(broker.address, "lost").create()
+        async with Publisher(topic.address, topic.prefix) as publisher:
+            await publisher.publish("acme", "push", 1)
+            broker.kill()
+            unanswered = asyncio.create_task(publisher.publish("acme", "push", 2))
+            await asyncio.wait([unanswered], timeout=0.5)
+    with pytest.raises(KafkaError):
+        await unanswered
+    assert asyncio.all_tasks() == {asyncio.current_task()}
 
 
 async def test_a_missing_topic_is_named(kafka, prefix):

@@ -20,6 +20,13 @@ def test_the_object_keeps_its_bytes():
     assert parse_events(body, NOW) == expected
 
 
+@pytest.mark.parametrize("text", [rb'"\ud83d"', rb'["\uDE00\ud83d\ude00", "\ud83d cut"]'])
+def test_an_object_with_a_cut_off_emoji_keeps_its_bytes(text):
+    body = rb'[{"customer_id": "\ud83d\ude00", "type": "push", "object": %b}]' % text
+    [event] = parse_events(body, NOW)
+    assert (event.customer_id, event.object) == ("😀", text)
+
+
 def test_a_missing_id_and_time_are_supplied():
     events = parse([GOOD] * 1000)
     assert len({event.id for event in events if event.id.startswith("evt_")}) == 1000

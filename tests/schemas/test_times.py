@@ -13,6 +13,7 @@ from hooklane.schemas.times import END_SECONDS, format_time, parse_time, to_mill
         "1790000000.0",
         "2026-09-21T14:13:20Z",
         "2026-09-21t14:13:20.000000000z",
+        "2026-09-21T16:13:20+0200",
         "2026-09-21 19:43:20+05:30",
     ],
 )
