@@ -1,0 +1,187 @@
+"""Reads from Kafka, one request at a time, on aiokafka's client and record parser.
+
+aiokafka's own consumer forgets every position at a rebalance, fetches ahead of its caller, and
+walks all its partitions several times a fetch. The callers here keep positions themselves.
+"""
+
+import asyncio
+import math
+import random
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+from aiokafka import errors
+from aiokafka.client import AIOKafkaClient
+from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
+from aiokafka.protocol.admin import DeleteRecordsRequest
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.offset import OffsetRequest
+from aiokafka.record import MemoryRecords
+
+from hooklane.schemas.topics import MIB
+from hooklane.tables.connection import Connection
+from hooklane.tables.log import Batch, OutOfRange, Partition, Record
+
+LATEST, EARLIEST = -1, -2
+RETRY_SECONDS = 0.1
+REQUEST_TIMEOUT_MS = 15_000
+NO_LEADER = -1
+
+_REFUSALS = (errors.TopicAuthorizationFailedError, errors.UnsupportedCompressionType)
+
+
+class _Records(PartitionRecords):  # type: ignore[misc]
+    def _consumer_record(self, tp: Partition, record: Record) -> Record:
+        return record
+
+
+class Cluster:
+    """Every call waits out a broker that is down or a leader that moves.
+
+    A broker answers the requests of one connection in order, so callers that wait or read much
+    name a `link`, a connection of their own.
+    """
+
+    def __init__(self, connection: Connection, topics: Iterable[str]) -> None:
+        self.client = AIOKafkaClient(
+            client_id="hooklane",
+            request_timeout_ms=REQUEST_TIMEOUT_MS,
+            metadata_max_age_ms=30_000,
+            **connection.options(),
+        )
+        self._topics = list(topics)
+        self.troubled_at = -math.inf
+        """When a request last failed, on the monotonic clock."""
+
+    async def __aenter__(self) -> Self:
+        await self.client.bootstrap()
+        await self.client.set_topics(self._topics)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.client.close()
+
+    def partitions(self, topic: str) -> list[Partition]:
+        numbers = self.client.cluster.partitions_for_topic(topic) or ()
+        return [Partition(topic, number) for number in sorted(numbers)]
+
+    def leader(self, partition: Partition) -> int:
+        node: int | None = self.client.cluster.leader_for_partition(partition)
+        return NO_LEADER if node is None else node
+
+    async def offsets(self, partitions: Iterable[Partition], at: int) -> dict[Partition, int]:
+        """The offsets at LATEST, at EARLIEST or at a time in milliseconds (-1 past the end)."""
+        wanted = set(partitions)
+        found: dict[Partition, int] = {}
+        while wanted:
+            for node, led in self._by_leader(wanted).items():
+                request = OffsetRequest(-1, READ_COMMITTED, _by_topic((p, at) for p in led))
+                for partition, code, (_, offset) in await self._ask(node, request, "offsets"):
+                    if _accepted(code, partition):
+                        found[partition] = offset
+            if wanted := wanted - found.keys():
+                await self._recover()
+        return found
+
+    async def offset(self, partition: Partition, at: int) -> int:
+        return (await self.offsets([partition], at))[partition]
+
+    async def fetch(
+        self,
+        node: int,
+        positions: Mapping[Partition, int],
+        link: str,
+        *,
+        wait_ms: int = 0,
+        max_bytes: int = MIB,
+    ) -> list[Batch]:
+        """What one broker has at these positions; nothing from a partition that it cannot serve."""
+        wanted = [(partition, offset, max_bytes) for partition, offset in positions.items()]
+        random.shuffle(wanted)  # The broker fills the response in this order.
+        request = FetchRequest(wait_ms, 1, 2 * max_bytes, READ_COMMITTED, _by_topic(wanted))
+        answers = await self._ask(node, request, link)
+        batches, failed = [], not answers
+        for partition, code, (_, end, _, aborted, *_, data) in answers:
+            start = positions[partition]
+            if code == errors.OffsetOutOfRangeError.errno:
+                await self._confirm_out_of_range(partition, start)
+            if not _accepted(code, partition):
+                failed = True
+            elif data:
+                parsed = _Records(
+                    partition, MemoryRecords(data), aborted, start, None, None, True, READ_COMMITTED
+                )
+                records = list(parsed._unpack_records())
+                batches.append(Batch(partition, records, start, parsed.next_fetch_offset, end))
+        if failed and batches:
+            self.client.force_metadata_update()
+        elif failed:
+            await self._recover()
+        return batches
+
+    async def read(
+        self, partition: Partition, start: int, stop: int, link: str = "read", max_bytes: int = MIB
+    ) -> AsyncIterator[Batch]:
+        """Batches from `start` until `stop` is covered; the last may run past it."""
+        while start < stop:
+            node, position = self.leader(partition), {partition: start}
+            for batch in await self.fetch(node, position, link, wait_ms=100, max_bytes=max_bytes):
+                start = batch.next
+                yield batch
+
+    async def purge(self, before: Mapping[Partition, int]) -> None:
+        """Delete records, as far as the brokers will; retention takes the rest."""
+        for node, led in self._by_leader(before).items():
+            request = DeleteRecordsRequest(_by_topic((p, before[p]) for p in led), 5000)
+            with suppress(errors.KafkaError):
+                await self.client.send(node, request, group="read")
+
+    def _by_leader(self, partitions: Iterable[Partition]) -> dict[int, list[Partition]]:
+        led = defaultdict(list)
+        for partition in partitions:
+            led[self.leader(partition)].append(partition)
+        return led
+
+    async def _ask(self, node: int, request: Any, link: str) -> list[tuple[Partition, int, Any]]:
+        """Each partition's error code and other fields, or nothing if the broker is away."""
+        if node == NO_LEADER:
+            return []
+        try:
+            response = await self.client.send(node, request, group=link)
+        except errors.KafkaError as error:
+            if not error.retriable:
+                raise
+            return []
+        return [
+            (Partition(topic, number), code, fields)
+            for topic, partitions in response.topics
+            for number, code, *fields in partitions
+        ]
+
+    async def _confirm_out_of_range(self, partition: Partition, offset: int) -> None:
+        """A leader that is just taking over may say so wrongly."""
+        first, end = await self.offset(partition, EARLIEST), await self.offset(partition, LATEST)
+        if not first <= offset <= end:
+            raise OutOfRange(partition, offset)
+
+    async def _recover(self) -> None:
+        self.troubled_at = time.monotonic()
+        await asyncio.sleep(RETRY_SECONDS)
+        await self.client.force_metadata_update()
+
+
+def _accepted(code: int, partition: Partition) -> bool:
+    """Any error but a refusal is taken to pass: aiokafka does not know the newer codes."""
+    if code and (error := errors.for_code(code)) in _REFUSALS:
+        raise error(partition.topic)
+    return not code
+
+
+def _by_topic(rows: Iterable[tuple[Any, ...]]) -> list[tuple[str, list[tuple[Any, ...]]]]:
+    topics = defaultdict(list)
+    for (topic, number), *fields in rows:
+        topics[topic].append((number, *fields))
+    return list(topics.items())

@@ -1,0 +1,124 @@
+"""RocksDB, with one memory budget for all databases and no write that blocks the event loop."""
+
+import asyncio
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import rocksdict
+from rocksdict import AccessType, DBCompressionType, Rdict, ReadOptions, WriteBatch, WriteOptions
+
+from hooklane.schemas.topics import DAY_SECONDS, MIB
+
+Change = tuple[bytes, bytes | None]
+"""A key and its value, or None to delete it."""
+
+CACHE_BYTES = 64 * MIB
+WRITE_BUFFER_BYTES = 16 * MIB
+"""Each database has up to three."""
+
+
+@cache
+def _block_cache() -> rocksdict.Cache:
+    return rocksdict.Cache(CACHE_BYTES)
+
+
+def _options() -> rocksdict.Options:
+    blocks = rocksdict.BlockBasedOptions()
+    blocks.set_block_cache(_block_cache())
+    blocks.set_bloom_filter(10, False)
+    blocks.set_cache_index_and_filter_blocks(True)
+    blocks.set_index_type(rocksdict.BlockBasedIndexType.two_level_index_search())
+    blocks.set_partition_filters(True)
+    blocks.set_pin_top_level_index_and_filter(True)
+    options = rocksdict.Options(raw_mode=True)
+    options.set_block_based_table_factory(blocks)
+    options.set_write_buffer_size(WRITE_BUFFER_BYTES)
+    options.set_max_write_buffer_number(3)
+    options.set_memtable_prefix_bloom_ratio(0.05)
+    options.set_memtable_whole_key_filtering(True)
+    options.set_compression_type(DBCompressionType.none())
+    options.set_bottommost_compression_type(DBCompressionType.lz4())
+    options.set_enable_blob_files(True)
+    options.set_min_blob_size(1024)
+    options.set_enable_blob_gc(True)
+    options.add_compact_on_deletion_collector_factory(10_000, 5000, 0.5)
+    options.set_max_open_files(512)
+    options.set_keep_log_file_num(2)
+    options.set_max_log_file_size(MIB)
+    return options
+
+
+class Disk:
+    """One database. With `ttl_seconds`, compaction drops the values that are older."""
+
+    def __init__(self, path: Path, *, ttl_seconds: int | None = None, fresh: bool = False) -> None:
+        if fresh:
+            shutil.rmtree(path, ignore_errors=True)
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        access = AccessType.with_ttl(ttl_seconds) if ttl_seconds else AccessType.read_write()
+        self._db = Rdict(str(path), _options(), access_type=access)
+        # Deleted and expired values leave the files only when these are rewritten.
+        self._db.set_options({"periodic_compaction_seconds": str(DAY_SECONDS // 2)})
+        self._impatient = WriteOptions()
+        self._impatient.no_slowdown = True
+
+    def get(self, key: bytes) -> bytes | None:
+        return self._db.get(key)
+
+    def get_many(self, keys: list[bytes]) -> Sequence[bytes | None]:
+        return self._db.get(keys) or []  # type: ignore[arg-type]
+
+    def scan(
+        self, start: bytes, stop: bytes, *, reverse: bool = False
+    ) -> Iterator[tuple[bytes, bytes]]:
+        """The entries from `start` up to `stop`. The bounds keep a scan out of deleted ranges."""
+        bounds = ReadOptions()
+        bounds.set_iterate_lower_bound(start)
+        bounds.set_iterate_upper_bound(stop)
+        return self._db.items(backwards=reverse, read_opt=bounds)  # type: ignore[return-value]
+
+    def put(self, key: bytes, value: bytes) -> None:
+        """For small, rare writes: it would sit out a write stall."""
+        self._db[key] = value
+
+    def delete(self, key: bytes) -> None:
+        del self._db[key]
+
+    def delete_range(self, start: bytes, stop: bytes) -> None:
+        self._db.delete_range(start, stop)
+
+    async def write(self, changes: Iterable[Change], prefix: bytes = b"") -> None:
+        """All or nothing. While compaction is behind it waits, and other work goes on."""
+        changes = list(changes)
+        while not self._try_write(changes, prefix):
+            await asyncio.sleep(0.01)
+
+    def _try_write(self, changes: list[Change], prefix: bytes) -> bool:
+        batch = WriteBatch(raw_mode=True)
+        for key, value in changes:
+            if value is None:
+                batch.delete(prefix + key)
+            else:
+                batch.put(prefix + key, value)
+        try:
+            self._db.write(batch, self._impatient)
+        except Exception as error:  # rocksdict has no error types.
+            if "Result incomplete" not in str(error):
+                raise
+            return False
+        return True
+
+    def flush(self) -> None:
+        """Start moving the write buffer, and what it has deleted, out of the write-ahead log."""
+        self._db.flush(wait=False)
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def after(prefix: bytes) -> bytes:
+    """The first key past all that begin with the prefix."""
+    stem = prefix.rstrip(b"\xff")
+    return stem[:-1] + bytes([stem[-1] + 1])
