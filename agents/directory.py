@@ -14,6 +14,7 @@ from hooklane.schemas.endpoint import (
     pause_key,
     split_endpoint_key,
 )
+from hooklane.schemas.grants import EVENT_TYPES, POINTER, TOKENS, EventType, Token, event_type_key
 from hooklane.schemas.topics import Topic
 from hooklane.tables.app import App
 from hooklane.tables.disk import Change
@@ -51,6 +52,17 @@ class Directory:
 
     def credentials(self, endpoint: Endpoint) -> Credentials:
         return CREDENTIALS.decode(self.keyring.open(endpoint.sealed, endpoint.id))
+
+    def token(self, pointer_key: bytes, now: float) -> Token | None:
+        """The unexpired token that a `bearer_key` or a `link_key` leads to."""
+        pointer = self.rows.get(pointer_key)
+        row = pointer and self.rows.get(POINTER.decode(pointer))
+        token = TOKENS.decode(row) if row else None
+        return token if token and now < token.expires_at else None
+
+    def event_type(self, name: str) -> EventType | None:
+        row = self.rows.get(event_type_key(name))
+        return EVENT_TYPES.decode(row) if row else None
 
     def is_paused(self, endpoint: Endpoint) -> bool:
         if self._pauses is None:

@@ -68,6 +68,16 @@ def split_endpoint_key(key: bytes) -> tuple[str, str]:
     return key[3:end].decode(), key[end:].decode()
 
 
+def listing_key(endpoint: Endpoint) -> bytes:
+    """The row that holds an endpoint's id as `TEXT`, in the order of creation."""
+    created = int(endpoint.created_at * 1e6).to_bytes(8)
+    return listing_prefix(endpoint.customer_id) + created + endpoint.id.encode()
+
+
+def listing_prefix(customer_id: str) -> bytes:
+    return b"l" + key_part(customer_id)
+
+
 def owner_key(endpoint_id: str) -> bytes:
     """The row that names an endpoint's customer, as `TEXT`. It outlives the endpoint."""
     return b"i" + endpoint_id.encode()

@@ -1,0 +1,19 @@
+"""What a worker is made of, as its views see it."""
+
+from dataclasses import dataclass
+
+from hooklane.agents.directory import Directory
+from hooklane.agents.registrar.client import RegistrarClient
+from hooklane.pipeline.settings import Settings
+from hooklane.tables.app import App
+from hooklane.tables.web.limits import RateLimiter
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    app: App
+    directory: Directory
+    registrar: RegistrarClient
+    calls: RateLimiter
+    """Of each customer."""

@@ -1,0 +1,1 @@
+"""Typed routes, problem documents, OpenAPI and forwarding, on the web server of Faust."""
