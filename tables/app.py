@@ -13,6 +13,8 @@ from typing import Any, cast
 
 import faust
 from faust.app.base import BootStrategy
+from faust.assignor import PartitionAssignor
+from faust.types import AgentT
 from faust.web.base import BlueprintManager
 from mode import ServiceT
 from yarl import URL
@@ -64,7 +66,8 @@ class _Boot(BootStrategy):
 class _NoConsumer:
     """What Faust's streams ask of a consumer. Whole fetches are never acked one by one."""
 
-    unacked: frozenset[object] = frozenset()
+    def __init__(self) -> None:
+        self.unacked = self._unacked_messages = set[object]()
 
 
 class App(faust.App):
@@ -127,7 +130,9 @@ class App(faust.App):
 
     def owner(self, partition: Partition) -> str | None:
         """The URL of the worker that a source partition was last assigned to."""
-        for url, topics in self.assignor.external_topics_metadata().items():
+        for url, topics in (
+            cast(PartitionAssignor, self.assignor).external_topics_metadata().items()
+        ):
             if partition.partition in topics.get(partition.topic, ()):
                 return url
         return None
@@ -150,6 +155,8 @@ class App(faust.App):
         """Work until told to stop, then hand over. Raises the first error, having committed
         nothing since."""
         async with AsyncExitStack() as stack:
+            stopped = asyncio.ensure_future(stop)
+            stack.callback(stopped.cancel)
             for table in self.all_tables:
                 stack.callback(table.disk.close)
             await stack.enter_async_context(self.cluster)
@@ -161,8 +168,6 @@ class App(faust.App):
             stack.push_async_callback(self.stop)
             self.flow_control.resume()
             await self.start()
-            stopped = asyncio.ensure_future(stop)
-            stack.callback(stopped.cancel)
             await self._until(stopped, self.tasks.spawn(self.prepare()))
             if stopped.done():
                 return
@@ -193,8 +198,14 @@ class App(faust.App):
             for table in self.all_tables:
                 await table.tidy()
 
+    async def _on_agent_error(self, agent: AgentT, exc: BaseException) -> None:
+        self.tasks.fail(exc)
+
     def _create_directories(self) -> None:
         """Tables make their own."""
+
+    async def on_start(self) -> None:
+        """Faust's own would start its producer, and wire its consumer."""
 
     async def on_started(self) -> None:
         """There is no recovery to wait for."""

@@ -30,10 +30,8 @@ RETRY_SECONDS = 0.1
 REQUEST_TIMEOUT_MS = 15_000
 NO_LEADER = -1
 
-_REFUSALS = (errors.TopicAuthorizationFailedError, errors.UnsupportedCompressionType)
 
-
-class _Records(PartitionRecords):  # type: ignore[misc]
+class _Records(PartitionRecords):
     def _consumer_record(self, tp: Partition, record: Record) -> Record:
         return record
 
@@ -175,8 +173,8 @@ class Cluster:
 
 def _accepted(code: int, partition: Partition) -> bool:
     """Any error but a refusal is taken to pass: aiokafka does not know the newer codes."""
-    if code and (error := errors.for_code(code)) in _REFUSALS:
-        raise error(partition.topic)
+    if code == errors.TopicAuthorizationFailedError.errno:
+        raise errors.TopicAuthorizationFailedError(partition.topic)
     return not code
 
 

@@ -32,7 +32,7 @@ CHECKPOINT_TIME = Histogram(
 )
 
 
-class Consumer(ConsumerRebalanceListener):  # type: ignore[misc]
+class Consumer(ConsumerRebalanceListener):
     """Kafka takes every partition away at each rebalance. Those that come straight back keep
     their memory and position, and only pause."""
 

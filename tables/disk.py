@@ -4,7 +4,9 @@ import asyncio
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import rocksdict
 from rocksdict import AccessType, DBCompressionType, Rdict, ReadOptions, WriteBatch, WriteOptions
@@ -73,11 +75,15 @@ class Disk:
     def scan(
         self, start: bytes, stop: bytes, *, reverse: bool = False
     ) -> Iterator[tuple[bytes, bytes]]:
-        """The entries from `start` up to `stop`. The bounds keep a scan out of deleted ranges."""
+        """The entries from `start` up to `stop`.
+
+        The upper bound keeps a forward scan out of the deleted ranges beyond it. rocksdict only
+        borrows its bytes, which this frame keeps alive, and takes a lower bound for an upper one.
+        """
         bounds = ReadOptions()
-        bounds.set_iterate_lower_bound(start)
         bounds.set_iterate_upper_bound(stop)
-        return self._db.items(backwards=reverse, read_opt=bounds)  # type: ignore[return-value]
+        entries: Any = self._db.items(reverse, None if reverse else start, bounds)
+        yield from takewhile(lambda entry: entry[0] >= start, entries) if reverse else entries
 
     def put(self, key: bytes, value: bytes) -> None:
         """For small, rare writes: it would sit out a write stall."""
@@ -92,7 +98,7 @@ class Disk:
     async def write(self, changes: Iterable[Change], prefix: bytes = b"") -> None:
         """All or nothing. While compaction is behind it waits, and other work goes on."""
         changes = list(changes)
-        while not self._try_write(changes, prefix):
+        while not self._try_write(changes, prefix):  # noqa: ASYNC110 (RocksDB gives no signal)
             await asyncio.sleep(0.01)
 
     def _try_write(self, changes: list[Change], prefix: bytes) -> bool:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from aiokafka.structs import TopicPartition
 
-Partition = TopicPartition
+Partition: TypeAlias = TopicPartition
 Item = tuple[bytes | None, bytes | None]
 """A record to write: key and value."""
 Outputs = Mapping[Partition, Sequence[Item]]

@@ -15,7 +15,7 @@ from hooklane.tables.connection import Connection
 from hooklane.tables.log import Headers, Item, Outputs, Partition
 
 
-class Sequences(TransactionManager):  # type: ignore[misc]
+class Sequences(TransactionManager):
     """Kafka's sequence numbers wrap to zero; aiokafka's go negative."""
 
     def increment_sequence_number(self, tp: Partition, increment: int) -> None:
@@ -91,6 +91,13 @@ class Producer:
             self._fail(failures[0])
             raise failures[0]
         return {partition: ack.result().offset + count for partition, (ack, count) in lasts.items()}
+
+    async def transact(self, outputs: Outputs) -> dict[Partition, int]:
+        """Like `write`, but all or nothing. After an error, only a new producer can go on."""
+        await self.client.begin_transaction()
+        ends = await self.write(outputs)
+        await self.client.commit_transaction()
+        return ends
 
     def _enqueue(
         self,
