@@ -3,10 +3,12 @@ and the way records come in, go out and are committed is Hooklane's."""
 
 import asyncio
 import logging
+import re
 import socket
 import time
+from collections import ChainMap
 from collections.abc import AsyncIterable, Awaitable, Iterable, Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -17,13 +19,13 @@ from faust.assignor import PartitionAssignor
 from faust.types import AgentT
 from faust.web.base import BlueprintManager
 from mode import ServiceT
-from yarl import URL
 
 from hooklane.schemas.topics import Topic
 from hooklane.tables.cluster import Cluster
 from hooklane.tables.connection import Connection
 from hooklane.tables.consumer import Consumer
 from hooklane.tables.log import Partition
+from hooklane.tables.premises import listening, lock_data_dir
 from hooklane.tables.processor import Fetched, Processor
 from hooklane.tables.producer import Producer
 from hooklane.tables.table import Table
@@ -33,7 +35,7 @@ from hooklane.tables.watchdog import STUCK_SECONDS, Watchdog
 log = logging.getLogger(__name__)
 
 HAND_OVER_SECONDS = 15
-LEAVE_SECONDS = 3
+LAST_REQUESTS_SECONDS = 3
 TIDY_SECONDS = 3600
 
 
@@ -53,9 +55,7 @@ class AppConfig:
     @property
     def member(self) -> str:
         """Stable across restarts, and as unique as the URL, which Faust's assignor holds it to."""
-        url = URL(self.url)
-        name = f"{socket.gethostname()[:60]}_{url.host}_{url.port}"
-        return "".join(c if c.isalnum() or c in "._-" else "-" for c in name)[:249]
+        return re.sub(r"[^A-Za-z0-9._-]+", "-", f"{socket.gethostname()[:60]}_{self.url}")[:249]
 
 
 class _Boot(BootStrategy):
@@ -76,6 +76,7 @@ class App(faust.App):
     BootStrategy = _Boot
 
     def __init__(self, config: AppConfig, topic_ids: Mapping[str, bytes], **web: Any) -> None:
+        self._data_lock = lock_data_dir(config.data_dir)
         super().__init__(
             config.group,
             datadir=config.data_dir,
@@ -89,6 +90,7 @@ class App(faust.App):
         )
         self.finalize()
         self.web.blueprints = BlueprintManager()  # Faust's own views show tables to anyone.
+        cast(Any, self.web)._runner._shutdown_timeout = LAST_REQUESTS_SECONDS
         self.consumer = cast(Any, _NoConsumer())
         names = [topic.name for topic in config.topics]
         self.config = config
@@ -129,13 +131,12 @@ class App(faust.App):
         self.sources.add(processor, feed)
 
     def owner(self, partition: Partition) -> str | None:
-        """The URL of the worker that a source partition was last assigned to."""
-        for url, topics in (
-            cast(PartitionAssignor, self.assignor).external_topics_metadata().items()
-        ):
-            if partition.partition in topics.get(partition.topic, ()):
-                return url
-        return None
+        """The URL of the worker that a partition was last assigned to."""
+        return self.owners().get(partition)
+
+    def owners(self) -> Mapping[Partition, str]:
+        assignor = cast(PartitionAssignor, self.assignor)
+        return ChainMap(assignor._external_tps_url, assignor._tps_url)
 
     def stuck(self) -> str | None:
         """The step that has hung although nothing outside keeps it waiting, if there is one."""
@@ -155,6 +156,7 @@ class App(faust.App):
         """Work until told to stop, then hand over. Raises the first error, having committed
         nothing since."""
         async with AsyncExitStack() as stack:
+            stack.enter_context(self._data_lock)
             stopped = asyncio.ensure_future(stop)
             stack.callback(stopped.cancel)
             for table in self.all_tables:
@@ -167,12 +169,13 @@ class App(faust.App):
             stack.push_async_callback(self.tasks.cancel)
             stack.push_async_callback(self.stop)
             self.flow_control.resume()
-            await self.start()
+            with listening(self.config.host, self.config.port):
+                await self.start()
             await self._until(stopped, self.tasks.spawn(self.prepare()))
             if stopped.done():
                 return
             self.sources.start()
-            stack.push_async_callback(self._leave)
+            stack.push_async_callback(self.sources.leave)
             self.tasks.spawn(self._keep_tidy())
             await self._until(stopped)
             await self._until(self.tasks.spawn(self.sources.hand_over()), seconds=HAND_OVER_SECONDS)
@@ -188,17 +191,13 @@ class App(faust.App):
         if failure.done():
             raise failure.result()
 
-    async def _leave(self) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.sources.group.leave(), LEAVE_SECONDS)
-
     async def _keep_tidy(self) -> None:
         while True:
             await asyncio.sleep(TIDY_SECONDS)
             for table in self.all_tables:
                 await table.tidy()
 
-    async def _on_agent_error(self, agent: AgentT, exc: BaseException) -> None:
+    async def _on_agent_error(self, agent: AgentT[Any], exc: BaseException) -> None:
         self.tasks.fail(exc)
 
     def _create_directories(self) -> None:

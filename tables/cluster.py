@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient
+from aiokafka.cluster import ClusterMetadata
 from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
 from aiokafka.protocol.admin import DeleteRecordsRequest
 from aiokafka.protocol.fetch import FetchRequest
@@ -36,6 +37,28 @@ class _Records(PartitionRecords):
         return record
 
 
+class _Metadata(ClusterMetadata):
+    """A broker that is starting may deny a topic, which would then go unassigned."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._known: defaultdict[str, set[int]] = defaultdict(set)
+        self.add_listener(_Metadata._remember)
+
+    def _remember(self) -> None:
+        for topic, partitions in self._partitions.items():
+            self._known[topic].update(partitions)
+
+    def partitions_for_topic(self, topic: str) -> set[int] | None:
+        return self._known.get(topic)
+
+
+class _Client(AIOKafkaClient):
+    def set_topics(self, topics: Iterable[str]) -> Any:
+        """The group's leader would drop the topics that the group does not read."""
+        return super().set_topics({*self._topics, *topics})
+
+
 class Cluster:
     """Every call waits out a broker that is down or a leader that moves.
 
@@ -44,12 +67,13 @@ class Cluster:
     """
 
     def __init__(self, connection: Connection, topics: Iterable[str]) -> None:
-        self.client = AIOKafkaClient(
+        self.client = _Client(
             client_id="hooklane",
             request_timeout_ms=REQUEST_TIMEOUT_MS,
             metadata_max_age_ms=30_000,
             **connection.options(),
         )
+        self.client.cluster = _Metadata()
         self._topics = list(topics)
         self.troubled_at = -math.inf
         """When a request last failed, on the monotonic clock."""
@@ -113,7 +137,8 @@ class Cluster:
                     partition, MemoryRecords(data), aborted, start, None, None, True, READ_COMMITTED
                 )
                 records = list(parsed._unpack_records())
-                batches.append(Batch(partition, records, start, parsed.next_fetch_offset, end))
+                if parsed.next_fetch_offset > start:  # A full response ends in a torn batch.
+                    batches.append(Batch(partition, records, start, parsed.next_fetch_offset, end))
         if failed and batches:
             self.client.force_metadata_update()
         elif failed:

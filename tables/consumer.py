@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -49,6 +50,7 @@ class Consumer(ConsumerRebalanceListener):
         self._readers: dict[str, Reader] = {}
         self._opening: dict[Claim, asyncio.Task[None]] = {}
         self._flowing = asyncio.Event()
+        self._holding = asyncio.Lock()
         self._term = ("", 0)
         self._leaving = False
 
@@ -94,6 +96,14 @@ class Consumer(ConsumerRebalanceListener):
         self._leaving = True
         await self._hold()
 
+    async def leave(self) -> None:
+        """Give up every partition, with no further checkpoint."""
+        self._leaving = True
+        self._flowing.clear()
+        for claim in list(self.claims.values()):
+            self._release(claim)
+        await self.group.leave()
+
     async def on_partitions_revoked(self, revoked: object) -> None:
         await self._or_fail(self._hold())
 
@@ -108,13 +118,14 @@ class Consumer(ConsumerRebalanceListener):
             self._app.tasks.fail(error)
 
     async def _hold(self) -> None:
-        if not self._flowing.is_set():
-            return
-        self._flowing.clear()
-        await asyncio.gather(*(processor.hold() for processor in self.processors.values()))
-        async with self.turn:
-            if self.group.term == self._term:
-                await self._checkpoint(Cut(final=True))
+        async with self._holding:
+            if not self._flowing.is_set():
+                return
+            self._flowing.clear()
+            with self._app.watchdog.step("hand-over"):
+                await asyncio.gather(*(processor.hold() for processor in self.processors.values()))
+                async with self.turn:
+                    await self._checkpoint(Cut(final=True))
 
     async def _take_assignment(self) -> None:
         assignor = self._app.assignor
@@ -123,6 +134,9 @@ class Consumer(ConsumerRebalanceListener):
         sources = {partition for partition in actives if partition.topic in self.processors}
         term = member, generation = self.group.term
         unbroken = member == self._term[0] and generation - self._term[1] <= 1
+        if not self._term[0]:
+            assigned = Counter(partition.topic for partition in self._app.owners())
+            self.group.expect({topic: assigned[topic] for topic in self.processors})
         async with self.turn:
             for claim in list(self.claims.values()):
                 if not unbroken or claim.partition not in sources:
@@ -157,8 +171,8 @@ class Consumer(ConsumerRebalanceListener):
         for topic in {partition.topic for partition in unread}:
             await self._refuse_to_restart(self.processors[topic])
         starts = await self._app.cluster.offsets(unread, EARLIEST)
-        if starts:
-            await self.group.commit(starts)
+        if starts and not await self.group.commit(starts):
+            starts = {}  # The next assignment is on its way.
         for partition, offset in (committed | starts).items():
             claim = Claim(partition, offset, self._readers[partition.topic], committed=offset)
             self.claims[partition] = claim
@@ -197,18 +211,24 @@ class Consumer(ConsumerRebalanceListener):
             with self._app.watchdog.step("checkpoint"):
                 await self.checkpoint()
 
+    @property
+    def _entitled(self) -> bool:
+        """Nothing has failed, and as far as this worker knows its claims still hold."""
+        return not self._app.tasks.failure.done() and self.group.term == self._term
+
     async def _checkpoint(self, cut: Cut) -> None:
-        if self._app.tasks.failure.done():
+        if not self._entitled:
             return
         for processor in self.processors.values():
             processor.cut(cut)
         cut.offsets = {p: c.done for p, c in self.claims.items() if c.done != c.committed}
         stores = [store for table in self._app.all_tables for store in table.owned.values()]
-        with CHECKPOINT_TIME.time():
-            await checkpoint(cut, stores, self._app.writer.write, self._commit, time.time())
+        if cut.offsets or cut.outputs or any(store.dirty for store in stores):
+            with CHECKPOINT_TIME.time():
+                await checkpoint(cut, stores, self._app.writer.write, self._commit, time.time())
 
     async def _commit(self, offsets: dict[Partition, int]) -> None:
-        if offsets and not self._app.tasks.failure.done() and await self.group.commit(offsets):
+        if offsets and self._entitled and await self.group.commit(offsets):
             for partition, offset in offsets.items():
                 self.claims[partition].committed = offset
 

@@ -1,6 +1,7 @@
 """RocksDB, with one memory budget for all databases and no write that blocks the event loop."""
 
 import asyncio
+import logging
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -12,6 +13,8 @@ import rocksdict
 from rocksdict import AccessType, DBCompressionType, Rdict, ReadOptions, WriteBatch, WriteOptions
 
 from hooklane.schemas.topics import DAY_SECONDS, MIB
+
+log = logging.getLogger(__name__)
 
 Change = tuple[bytes, bytes | None]
 """A key and its value, or None to delete it."""
@@ -52,15 +55,30 @@ def _options() -> rocksdict.Options:
     return options
 
 
+def _open(path: Path, access: AccessType) -> Rdict:
+    """Kafka has everything, so a database that is damaged starts empty."""
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        return Rdict(str(path), _options(), access_type=access)
+    except Exception as error:  # rocksdict has no error types.
+        if not str(error).startswith("Corruption"):
+            raise
+        log.warning(
+            "the local copy is damaged; reading it anew",
+            extra={"action": "store_wiped", "table": path.name, "cause": str(error)},
+        )
+    shutil.rmtree(path)
+    return _open(path, access)
+
+
 class Disk:
     """One database. With `ttl_seconds`, compaction drops the values that are older."""
 
     def __init__(self, path: Path, *, ttl_seconds: int | None = None, fresh: bool = False) -> None:
         if fresh:
             shutil.rmtree(path, ignore_errors=True)
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
         access = AccessType.with_ttl(ttl_seconds) if ttl_seconds else AccessType.read_write()
-        self._db = Rdict(str(path), _options(), access_type=access)
+        self._db = _open(path, access)
         # Deleted and expired values leave the files only when these are rewritten.
         self._db.set_options({"periodic_compaction_seconds": str(DAY_SECONDS // 2)})
         self._impatient = WriteOptions()

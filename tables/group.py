@@ -1,5 +1,6 @@
 """Membership of the consumer group, with Faust's assignor, on the worker's own event loop."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,7 @@ from hooklane.tables.log import Partition
 
 HEARTBEAT_MS = 300
 """Also how soon the other members hear of a rebalance."""
+LEAVE_SECONDS = 3
 
 
 class Group:
@@ -61,6 +63,15 @@ class Group:
             if not error.retriable:
                 raise
 
+    def expect(self, counts: Mapping[str, int]) -> None:
+        """Ask for a rebalance once these topics have other counts of partitions.
+
+        Only the member that made the assignment watches for that, and forgets it at a restart.
+        """
+        self._coordinator._group_subscription = set(counts)
+        self._coordinator._metadata_snapshot = dict(counts)
+        self._coordinator._client.force_metadata_update()
+
     async def committed(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         found = await self._coordinator.fetch_committed_offsets(list(partitions))
         return {partition: stored.offset for partition, stored in found.items()}
@@ -78,4 +89,10 @@ class Group:
     async def leave(self) -> None:
         """Hand the partitions over now, which a static member would not do by itself."""
         self._coordinator._group_instance_id = None
-        await self._coordinator.close()
+        try:
+            with suppress(TimeoutError, errors.KafkaError):
+                await asyncio.wait_for(self._coordinator.close(), LEAVE_SECONDS)
+        finally:
+            for task in (self._coordinator._heartbeat_task, self._coordinator._commit_refresh_task):
+                if task:
+                    task.cancel()

@@ -58,11 +58,9 @@ class Producer:
         self.client._closed = True
         sender = self.client._sender.sender_task
         self._queues._batches.clear()
-        if sender:
-            sender.cancel()
+        while sender and sender.cancel():  # Cancelled once, it would wait for its requests.
+            await asyncio.wait([sender], timeout=0.05)
         await self.client.client.close()
-        if sender:
-            await asyncio.gather(sender, return_exceptions=True)
 
     @property
     def waiting_seconds(self) -> float:

@@ -70,6 +70,10 @@ class Store:
     def scan_prefix(self, prefix: bytes, *, reverse: bool = False) -> Iterator[tuple[bytes, bytes]]:
         return self.scan(prefix, after(prefix), reverse=reverse)
 
+    @property
+    def dirty(self) -> bool:
+        return bool(self._unlogged)
+
     def cut(self) -> list[Change]:
         """The changes to log now."""
         changes = list(self._unlogged.items())

@@ -197,13 +197,16 @@ class View(Table):
 
 
 class GlobalTable(View):
-    """A table of one partition that every worker holds whole."""
+    """A table of one partition that every worker holds whole.
+
+    The assignor is not told that it is global. It would count every worker as the owner of the
+    other topics of one partition, and move those at random.
+    """
 
     gather_seconds = 0
 
     def __init__(self, app: "App", name: str, topic: Topic) -> None:
         super().__init__(app, name, topic)
-        self.is_global = True
         self.listeners: list[Callable[[Sequence[Change]], None]] = []
         """Told of changes once they can be read."""
 

@@ -19,6 +19,10 @@ EXPECTED_ERRORS = {
     "hooklane.pipeline.kafka:BrokerError": "{}",
     "hooklane.pipeline.dev:DevError": "{}",
     "hooklane.tables.provision:TopicError": "{}",
+    "hooklane.tables.premises:StartError": "{}",
+    "hooklane.tables.log:OffsetError": "{}",
+    "hooklane.schemas.codec:FormatError": "{}",
+    "hooklane.agents.keyring:MissingKey": "{}",
     "aiokafka.errors:KafkaConnectionError": (
         "cannot reach Kafka ({}). Check HOOKLANE_KAFKA_BROKERS and the TLS and SASL settings"
     ),

@@ -13,6 +13,7 @@ from hooklane.tables.processor import Processor
 from hooklane.tables.producer import Producer
 from hooklane.tables.provision import ensure_topics
 from hooklane.tables.table import GlobalTable, Table, View
+from tests.support.brokers import admin_client
 from tests.support.waiting import until
 
 
@@ -116,6 +117,21 @@ class Toy(App):
         return {key[2:]: row for key, row in self.rows.disk.scan(prefix + b"a", prefix + b"\xff")}
 
 
+async def settled(*apps):
+    """Wait until the apps are at work in the same generation of their group."""
+
+    def agreed():
+        for app in apps:
+            assert not app.serving.done(), app.serving.result()
+        return (
+            all(app.sources.ready and app.sources._flowing.is_set() for app in apps)
+            and len({app.sources.group.term[1] for app in apps}) == 1
+            and set(apps[0].owners().values()) <= {app.config.url for app in apps}
+        )
+
+    await until(agreed)
+
+
 class Site:
     """One set of topics, the apps on it, and a client that looks on from outside."""
 
@@ -175,6 +191,18 @@ class Site:
 
     async def start(self, name="a", **changes):
         return await self.app(name, **changes).launch().joined()
+
+    async def committed(self, topic, number):
+        async with admin_client(self.connection) as admin:
+            found = await admin.list_consumer_group_offsets(self.group)
+        stored = found.get(Partition(topic.name, number))
+        return stored and stored.offset
+
+    async def until_committed(self, topic, number, offset):
+        async def reached():
+            return await self.committed(topic, number) == offset
+
+        await until(reached)
 
     async def send(self, topic, number, *keys, value=b"v"):
         await self.writer.write({Partition(topic.name, number): [(key, value) for key in keys]})
