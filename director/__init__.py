@@ -1,0 +1,1 @@
+"""Director conducts CI/CD runs: it decides what runs next, and executors run it."""

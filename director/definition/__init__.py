@@ -1,0 +1,1 @@
+"""A pipeline's YAML file, from text to a checked graph of stages."""
