@@ -1,0 +1,114 @@
+"""Indexes over a lane's rows. They begin in memory, and spill to a disk that is never logged."""
+
+import heapq
+import math
+import struct
+from itertools import count
+
+from hooklane.schemas.delivery import Delivery
+from hooklane.tables.disk import Disk
+
+IN_MEMORY = 128
+
+_PAIR = struct.Struct(">qq")
+_ENTRY = struct.Struct(">dq")
+_prefixes = count()
+
+
+class Schedule:
+    """Deliveries by the time when they fall due. An entry may outlive its delivery."""
+
+    def __init__(self, scratch: Disk) -> None:
+        self._scratch = scratch
+        self._prefix = next(_prefixes).to_bytes(8)
+        self._heap: list[tuple[float, int]] = []
+        self._first_spilled: tuple[float, int] | None = None
+        self.first = math.inf
+        self.last = 0.0
+
+    def add(self, due: float, seq: int) -> None:
+        entry = due, seq
+        self.first, self.last = min(self.first, due), max(self.last, due)
+        if len(self._heap) < IN_MEMORY:
+            heapq.heappush(self._heap, entry)
+        else:
+            self._scratch.put(self._key(entry), b"")
+            self._first_spilled = min(entry, self._first_spilled or entry)
+
+    def pop(self) -> int:
+        heap, spilled = self._heap, self._first_spilled
+        if spilled and not (heap and heap[0] < spilled):
+            _, seq = spilled
+            self._scratch.delete(self._key(spilled))
+            rest = next(self._scratch.scan(self._key(spilled), self._prefix + b"\xff"), None)
+            self._first_spilled = spilled = _ENTRY.unpack(rest[0][8:]) if rest else None
+        else:
+            _, seq = heapq.heappop(heap)
+        self.first = min(heap[0][0] if heap else math.inf, spilled[0] if spilled else math.inf)
+        return seq
+
+    def _key(self, entry: tuple[float, int]) -> bytes:
+        return self._prefix + _ENTRY.pack(*entry)
+
+
+class Chains:
+    """For each object, its deliveries in order: the head and tail, and a link from each."""
+
+    def __init__(self, scratch: Disk) -> None:
+        self._scratch = scratch
+        self._prefix = next(_prefixes).to_bytes(8)
+        self._memory: dict[bytes, bytes] = {}
+        self._spilled = False
+
+    def append(self, delivery: Delivery) -> bool:
+        """Whether it is its object's head."""
+        key, seq = _ends_key(delivery), delivery.seq
+        if not (ends := self._get(key)):
+            self._put(key, _PAIR.pack(seq, seq))
+            return True
+        head, tail = _PAIR.unpack(ends)
+        self._put(_link_key(tail), seq.to_bytes(8))
+        self._put(key, _PAIR.pack(head, seq))
+        return False
+
+    def is_head(self, delivery: Delivery) -> bool:
+        ends = self._get(_ends_key(delivery))
+        return bool(ends and _PAIR.unpack(ends)[0] == delivery.seq)
+
+    def advance(self, delivery: Delivery) -> int | None:
+        """Drop the head of this delivery's object, and return the next."""
+        key = _ends_key(delivery)
+        head, tail = _PAIR.unpack(self._pop(key))
+        if head == tail:
+            return None
+        following = int.from_bytes(self._pop(_link_key(head)))
+        self._put(key, _PAIR.pack(following, tail))
+        return following
+
+    def _get(self, key: bytes) -> bytes | None:
+        if key in self._memory or not self._spilled:
+            return self._memory.get(key)
+        return self._scratch.get(self._prefix + key)
+
+    def _put(self, key: bytes, value: bytes) -> None:
+        if key in self._memory or (not self._spilled and len(self._memory) < IN_MEMORY):
+            self._memory[key] = value
+        else:
+            self._spilled = True
+            self._scratch.put(self._prefix + key, value)
+
+    def _pop(self, key: bytes) -> bytes:
+        if key in self._memory:
+            return self._memory.pop(key)
+        value = self._scratch.get(self._prefix + key)
+        assert value is not None
+        self._scratch.delete(self._prefix + key)
+        return value
+
+
+def _ends_key(delivery: Delivery) -> bytes:
+    return f"o{delivery.object_id}".encode()
+
+
+def _link_key(seq: int) -> bytes:
+    return b"n" + seq.to_bytes(8)

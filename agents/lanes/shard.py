@@ -1,0 +1,137 @@
+"""The lanes of one partition: their restore, their intake and their part in a checkpoint."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from hooklane.agents.lanes.backlog import ROWS, endpoint_of
+from hooklane.agents.lanes.context import Context, Outbox
+from hooklane.agents.lanes.health import HEALTHS, Health, health_key
+from hooklane.agents.lanes.lane import Lane
+from hooklane.agents.lanes.sightings import Sightings
+from hooklane.schemas.delivery import DELIVERIES, Ack, Cause, Delivery
+from hooklane.tables.disk import after
+
+RESTORE_ROWS = 2000
+IDLE_SECONDS = 20
+
+Entry = tuple[bytes, int, Delivery | Ack]
+"""A record of `lanes`: its key, its offset and what it holds."""
+
+
+class Shard:
+    def __init__(self, context: Context, offset: int) -> None:
+        self.context = context
+        self.lanes: dict[str, Lane] = {}
+        """Those that are at work, have a backlog or are failing."""
+        self.done = offset
+        """Every record before this is finished or is a row, as of the last cut."""
+        self._grace_from = self._read_to = offset
+        self._stored: set[str] = set()
+        self._tidied_at = 0.0
+
+    def restore(self) -> Iterator[None]:
+        """Derive the lanes from the rows, in steps. Then `refresh` each."""
+        for rows in self._chunks(health_key()):
+            for key, row in rows:
+                endpoint_id = key[1:].decode()
+                self.lanes[endpoint_id] = Lane(endpoint_id, self.context, HEALTHS.decode(row))
+                self._stored.add(endpoint_id)
+            yield
+        for rows in self._chunks(ROWS):
+            for key, row in rows:
+                endpoint_id, delivery = endpoint_of(key), DELIVERIES.decode(row)
+                lane = self.lanes.get(endpoint_id) or self._add(endpoint_id, delivery.entered_at)
+                lane.backlog.count_row(delivery)
+                if delivery.cause is Cause.RETRY:
+                    lane.queue.add(delivery)
+            yield
+        for lane in self.lanes.values():
+            lane.queue.rewalk()
+            lane.sweep_at = 0
+
+    def refresh(self, endpoint_id: str, now: float) -> None:
+        """The endpoint or a pause may have changed."""
+        if lane := self.lanes.get(endpoint_id):
+            lane.configure(now)
+            lane.wake(now)
+
+    def wake(self, endpoint_id: str, now: float) -> None:
+        if lane := self.lanes.get(endpoint_id):
+            lane.alarm_at = math.inf
+            lane.wake(now)
+
+    def take(self, entries: Sequence[Entry], read_to: int, seen: Sightings, now: float) -> None:
+        touched: dict[Lane, None] = {}
+        for key, seq, entry in entries:
+            endpoint_id = key.decode()
+            if not (lane := self.lanes.get(endpoint_id)):
+                lane = self._add(endpoint_id, now)
+                lane.configure(now)
+            touched[lane] = None
+            if isinstance(entry, Ack):
+                lane.acknowledge(min(entry.before, seq), now)
+                continue
+            entry.seq = seq
+            if entry.cause or seen.admit(key, entry, lane):
+                lane.take(entry, now)
+        self._read_to = read_to
+        self.context.changed.update(touched)
+        for lane in touched:
+            lane.pump(now)
+
+    def cut(self, final: bool, now: float) -> Outbox:
+        """Write the rows of a checkpoint. What has outlived a whole interval becomes one."""
+        context = self.context
+        self.done = self._read_to if final else self._grace_from
+        self._grace_from = self._read_to
+        changed, context.changed = context.changed, {}
+        for lane in changed:
+            if lane.backlog.young or lane.backlog.rows or lane.id in self._stored:
+                self._save(lane, now)
+            elif not lane.health.is_blank(lane.health.clock(now)):
+                self._save_health(lane)
+        if abs(now - self._tidied_at) > IDLE_SECONDS / 2:
+            self._forget_idle(now)
+        outbox, context.outbox = context.outbox, Outbox()
+        return outbox
+
+    def _save(self, lane: Lane, now: float) -> None:
+        backlog = lane.backlog
+        aging = next(iter(backlog.young), math.inf) < self.done
+        if aging or backlog.rows or lane.id in self._stored or lane.health.failing_since:
+            self._save_health(lane)  # First, for the rows' times are on its clock.
+        if backlog.rows and not backlog.get(backlog.head):
+            backlog.advance_head()
+        if aging:
+            for delivery in backlog.age(self.done, self.context.policy.lane_bytes):
+                if not delivery.attempts and delivery.cause is not Cause.RETRY:
+                    lane.note(delivery, "pending", now)
+            lane.arm(lane.sweep_at, now)
+        if backlog.young:
+            self.context.changed[lane] = None
+
+    def _save_health(self, lane: Lane) -> None:
+        lane.health.in_flight, lane.health.backlog = lane.in_flight, len(lane.backlog)
+        self.context.store.put(health_key(lane.id), HEALTHS.encode(lane.health))
+        self._stored.add(lane.id)
+
+    def _forget_idle(self, now: float) -> None:
+        self._tidied_at, busy_after = now, now - IDLE_SECONDS
+        for lane in [lane for lane in self.lanes.values() if lane.active_at < busy_after]:
+            empty = not (lane.backlog or lane.in_flight)
+            if empty and lane.health.is_blank(lane.health.clock(now)):
+                del self.lanes[lane.id]
+                if lane.id in self._stored:
+                    self._stored.remove(lane.id)
+                    self.context.store.put(health_key(lane.id), None)
+
+    def _add(self, endpoint_id: str, now: float) -> Lane:
+        lane = self.lanes[endpoint_id] = Lane(endpoint_id, self.context, Health(arrivals_since=now))
+        return lane
+
+    def _chunks(self, prefix: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
+        start = prefix
+        while rows := list(islice(self.context.store.scan(start, after(prefix)), RESTORE_ROWS)):
+            start = rows[-1][0] + b"\0"
+            yield rows

@@ -1,0 +1,1 @@
+"""The shell around the lane engine: Kafka on one side, and HTTP on the other."""

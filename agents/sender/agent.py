@@ -1,0 +1,233 @@
+"""The sender: feeds the lanes from their topic, and carries out what they decide."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from random import Random
+
+from hooklane.agents.delay import Delays
+from hooklane.agents.directory import Directory
+from hooklane.agents.egress import Answer
+from hooklane.agents.eventlog import EventLog
+from hooklane.agents.lanes.budgets import Budgets
+from hooklane.agents.lanes.context import Context, Outbox, Request
+from hooklane.agents.lanes.policy import Policy
+from hooklane.agents.lanes.shard import Entry, Shard
+from hooklane.agents.lanes.sightings import REMEMBERED_SECONDS, Sightings
+from hooklane.agents.registrar.commands import auto_disable
+from hooklane.agents.sender.courier import Courier
+from hooklane.schemas.delivery import LANE_RECORDS, NOTES, NOTES_A_RECORD, NOTICES, Ack, Delivery
+from hooklane.schemas.endpoint import Endpoint, lane_number
+from hooklane.schemas.event import envelope
+from hooklane.schemas.topics import MIB, Topics
+from hooklane.tables.app import App
+from hooklane.tables.checkpoint import Cut
+from hooklane.tables.cluster import LATEST
+from hooklane.tables.disk import Disk
+from hooklane.tables.log import Batch, OffsetError, Partition
+from hooklane.tables.processor import Claim, Fetched, Processor
+from hooklane.tables.table import Table
+
+INTAKE_BYTES = 32 * MIB
+"""Read between two checkpoints at most, which bounds the deliveries that are in memory alone."""
+SETTLE_SECONDS = 0.5
+"""How long a hand-over waits for answers, each of which saves a duplicate."""
+REFRESH_LANES = 100
+
+
+class Sender(Processor):
+    def __init__(
+        self,
+        app: App,
+        topics: Topics,
+        directory: Directory,
+        courier: Courier,
+        events: EventLog,
+        policy: Policy,
+        budgets: Budgets,
+    ) -> None:
+        self.topic = topics.lanes
+        self.courier = courier
+        self.budgets = budgets
+        self.table = Table(app, "backlog", topics.backlog)
+        self.delays = Delays(app, topics.tiers, self._wake)
+        self.shards: dict[int, Shard] = {}
+        """The partitions that are restored and at work here."""
+        self.in_flight = 0
+        self.on_outbox: list[Callable[[Outbox], None]] = []
+        self.on_taken: list[Callable[[list[Entry]], None]] = []
+        self._app = app
+        self._topics = topics
+        self._directory = directory
+        self._events = events
+        self._policy = policy
+        self._claims: dict[int, Claim] = {}
+        self._held = False
+        self._intake_bytes = 0
+        data_dir = app.config.data_dir
+        self._scratch = Disk(data_dir / "scratch", fresh=True)
+        sightings = data_dir / "sightings" / app.topic_ids[topics.lanes.name].hex()
+        self._sightings = Disk(sightings, ttl_seconds=REMEMBERED_SECONDS)
+        directory.on_endpoint.append(self._endpoint_changed)
+        directory.on_pause.append(self._pause_changed)
+
+    def partition_of(self, endpoint_id: str) -> Partition:
+        return Partition(self.topic.name, lane_number(endpoint_id, self.topic.partitions))
+
+    async def submit(self, endpoint_id: str, entries: Iterable[Delivery | Ack]) -> None:
+        """Put retries, replays or an acknowledgement into a lane, whoever owns it."""
+        items = []
+        for entry in entries:
+            entry.table_offset = self._directory.table.position(0)
+            items.append((endpoint_id.encode(), LANE_RECORDS.encode(entry)))
+        await self._app.writer.write({self.partition_of(endpoint_id): items})
+
+    async def open(self, claim: Claim) -> None:
+        number = claim.partition.partition
+        store = await self.table.own(number)
+        context = Context(self._policy, Random(), self.budgets, self, self._scratch, store)
+        shard = Shard(context, claim.done)
+        for _ in shard.restore():
+            await asyncio.sleep(0)
+        end = await self._app.cluster.offset(claim.partition, LATEST)
+        if any(lane.backlog.last_row >= end for lane in shard.lanes.values()):
+            raise OffsetError(
+                f"{self.table.topic.name} has rows from beyond the end of {self.topic.name}, which "
+                "must have been recreated. Delete both topics, then replay the events."
+            )
+        await self._directory.table.catch_up()
+        self.shards[number], self._claims[number] = shard, claim
+        context.sending = not self._held
+        await self._refresh(shard)
+
+    async def process(self, fetched: Fetched) -> None:
+        decoded = [(claim, batch, self._decode(batch)) for claim, batch in fetched]
+        entries = [entry for _, _, some in decoded for entry in some]
+        table = self._directory.table
+        if max((entry.table_offset for _, _, entry in entries), default=0) > table.position(0):
+            await table.catch_up()
+        fresh = [(key, e) for key, _, e in entries if isinstance(e, Delivery) and not e.cause]
+        seen = Sightings(self._sightings, fresh)
+        for claim, batch, some in decoded:
+            if claim.live:
+                self.shards[batch.partition.partition].take(some, batch.next, seen, time.time())
+        for listener in self.on_taken:
+            listener(entries)
+        await self._sightings.write(seen.new)
+        if self._intake_bytes > INTAKE_BYTES:
+            await self._app.sources.checkpoint()
+
+    def cut(self, cut: Cut) -> None:
+        topics, now = self._topics, time.time()
+        self._intake_bytes = 0
+        for number, shard in self.shards.items():
+            outbox = shard.cut(cut.final, now)
+            self._claims[number].done = shard.done
+            for start in range(0, len(outbox.notes), NOTES_A_RECORD):
+                packed = NOTES.encode(outbox.notes[start : start + NOTES_A_RECORD])
+                cut.outputs[Partition(topics.attempts.name, number)].append((None, packed))
+            for notice in outbox.notices:
+                cut.outputs[Partition(topics.notices.name, 0)].append(
+                    (None, NOTICES.encode(notice))
+                )
+            for endpoint, reason in outbox.disables:
+                command = auto_disable(self._directory.keyring, endpoint, reason)
+                cut.outputs[Partition(topics.changes.name, 0)].append(command)
+            for listener in self.on_outbox:
+                listener(outbox)
+
+    async def hold(self) -> None:
+        self._held = True
+        for shard in self.shards.values():
+            shard.context.sending = False
+        for _ in range(int(SETTLE_SECONDS / 0.01)):
+            if self.in_flight:
+                await asyncio.sleep(0.01)
+
+    def resume(self) -> None:
+        self._held = False
+        for shard in self.shards.values():
+            shard.context.sending = True
+            self._app.tasks.spawn(self._refresh(shard))
+
+    def close(self, claim: Claim) -> None:
+        number = claim.partition.partition
+        if shard := self.shards.pop(number, None):
+            shard.context.sending = shard.context.owned = False
+            del self._claims[number]
+        self.delays.forget(number)
+        self.table.disown(number)
+
+    async def stop(self) -> None:
+        for claim in list(self._claims.values()):
+            self.close(claim)
+        await self.courier.egress.close()
+        self._scratch.close()
+        self._sightings.close()
+
+    # What the lanes ask of their shell.
+
+    def endpoint(self, endpoint_id: str) -> Endpoint | None:
+        return self.courier.endpoint(endpoint_id)
+
+    def is_paused(self, endpoint: Endpoint) -> bool:
+        return self._directory.is_paused(endpoint)
+
+    def post(self, request: Request) -> None:
+        self.in_flight += 1
+        done = partial(self._answered, request)
+        self.courier.post(request.endpoint, request.deliveries, request.started_at, done)
+
+    def fetch(self, request: Request) -> None:
+        self._app.tasks.spawn(self._fetch(request))
+
+    def wake_at(self, partition: int, endpoint_id: str, at: float) -> None:
+        self.delays.set(partition, endpoint_id, at)
+
+    async def load_bodies(self, customer_id: str, deliveries: Iterable[Delivery]) -> None:
+        """Those whose event has passed retention stay without."""
+        missing = [delivery for delivery in deliveries if delivery.body is None]
+        events = await self._events.fetch(customer_id, [(d.position, d.event_id) for d in missing])
+        for delivery in missing:
+            if event := events.get(delivery.position):
+                delivery.body = envelope(event)
+
+    def _decode(self, batch: Batch) -> list[Entry]:
+        entries: list[Entry] = []
+        for record in batch.records:
+            value = record.value or b""
+            self._intake_bytes += len(value)
+            entries.append((record.key or b"", record.offset, LANE_RECORDS.decode(value)))
+        return entries
+
+    def _answered(self, request: Request, answer: Answer) -> None:
+        self.in_flight -= 1
+        try:
+            request.lane.answered(request, answer, time.time())
+        except Exception as error:
+            self._app.tasks.fail(error)
+
+    async def _fetch(self, request: Request) -> None:
+        await self.load_bodies(request.endpoint.customer_id, request.deliveries)
+        request.lane.fetched(request, time.time())
+
+    def _wake(self, partition: int, endpoint_id: str) -> None:
+        self.shards[partition].wake(endpoint_id, time.time())
+
+    def _endpoint_changed(self, _customer_id: str, endpoint_id: str) -> None:
+        if shard := self.shards.get(self.partition_of(endpoint_id).partition):
+            shard.refresh(endpoint_id, time.time())
+
+    def _pause_changed(self) -> None:
+        for shard in self.shards.values():
+            for lane in list(shard.lanes.values()):
+                if lane.endpoint and self.is_paused(lane.endpoint) != bool(lane.health.paused_at):
+                    shard.refresh(lane.id, time.time())
+
+    async def _refresh(self, shard: Shard) -> None:
+        for count, endpoint_id in enumerate(list(shard.lanes), 1):
+            if shard.context.owned:
+                shard.refresh(endpoint_id, time.time())
+            if count % REFRESH_LANES == 0:
+                await asyncio.sleep(0)
