@@ -10,10 +10,22 @@ from hooklane.tables.log import Item, Outputs, Partition
 
 
 def event_outputs(events: Iterable[Event], partitions: Sequence[Partition]) -> Outputs:
-    """Checked events, each on the partition where Kafka's Java client would put its key."""
+    """Checked events. Each with an `object_id` goes where Kafka's Java client would put its key.
+
+    The others have no order to keep, and so follow the first of them: one batch costs far less
+    than one for each partition.
+    """
+
+    def place(key: bytes) -> Partition:
+        return partitions[(murmur2(key) & 0x7FFFFFFF) % len(partitions)]
+
     outputs: defaultdict[Partition, list[Item]] = defaultdict(list)
+    shared = None
     for event in events:
         key = kafka_key(event)
-        partition = partitions[(murmur2(key) & 0x7FFFFFFF) % len(partitions)]
+        if event.object_id is None:
+            partition = shared = shared or place(key)
+        else:
+            partition = place(key)
         outputs[partition].append((key, encode(event)))
     return outputs

@@ -11,9 +11,17 @@ from contextlib import suppress
 import uvloop
 
 from hooklane.agents.directory import Directory
+from hooklane.agents.egress import Egress
+from hooklane.agents.eventlog import EventLog
+from hooklane.agents.fanout import FanOut
 from hooklane.agents.keyring import Keyring, MissingKey
+from hooklane.agents.lanes.budgets import Budgets
 from hooklane.agents.registrar.agent import Registrar
 from hooklane.agents.registrar.client import RegistrarClient
+from hooklane.agents.registry import EventReader
+from hooklane.agents.sender.agent import Sender
+from hooklane.agents.sender.courier import Courier
+from hooklane.pipeline.api import serve_api
 from hooklane.pipeline.service import Service
 from hooklane.pipeline.settings import Settings
 from hooklane.tables.app import App, AppConfig
@@ -41,7 +49,16 @@ def assemble(settings: Settings, app: Worker) -> Service:
     registrar = RegistrarClient(app, topics.changes, directory)
     app.check = registrar.check_keys
     app.add_processor(Registrar(app, topics, directory, settings.max_endpoints))
-    service = Service(settings, app, directory, registrar, RateLimiter(settings.api_rate_limit))
+    reader = EventReader(settings.schema_registry_url, settings.schema_registry_ca_file)
+    events = EventLog(app.cluster, topics.events, reader)
+    courier = Courier(directory, Egress(settings.egress), settings.header_prefixes)
+    budgets = Budgets(settings.customer_slots, settings.worker_slots)
+    sender = Sender(app, topics, directory, courier, events, settings.policy, budgets)
+    app.add_processor(FanOut(app, topics, directory, reader))
+    app.add_processor(sender)
+    calls = RateLimiter(settings.api_rate_limit)
+    service = Service(settings, app, directory, registrar, calls, events, sender)
+    serve_api(service)
     return service
 
 

@@ -10,6 +10,8 @@ from hooklane.schemas.codec import Codec
 Mode = Literal["push", "ordered", "batch", "pull"]
 Scalar = str | int | float | bool | None
 
+DEFAULT_CONCURRENCY = 10
+
 
 class Credentials(msgspec.Struct, array_like=True):
     """The parts of an endpoint that are stored encrypted."""
@@ -35,7 +37,7 @@ class Endpoint(msgspec.Struct, array_like=True, gc=False):
     created_at: float
     description: str = ""
     disabled_reason: str | None = None
-    max_concurrency: int = 10
+    max_concurrency: int = DEFAULT_CONCURRENCY
     rate_limit: float | None = None
     filter: dict[str, list[Scalar]] | None = None
     notify_email: str | None = None

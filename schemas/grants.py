@@ -7,6 +7,8 @@ import msgspec
 from hooklane.schemas.codec import Codec
 from hooklane.schemas.endpoint import key_part
 
+TOKEN_PREFIX = "hlt_"  # noqa: S105
+
 
 class Token(msgspec.Struct, array_like=True):
     id: str

@@ -48,7 +48,7 @@ class RegistrarClient:
                 return [Result(None, "invalid", "body: the change is over 1 MiB; send less")]
             first = await self.ask_many(actor, commands[:half])
             return first + await self.ask_many(actor, commands[half:])
-        answer = self._waiting[key.decode()] = self._app.loop.create_future()
+        answer = self._waiting[key.decode()] = asyncio.Future[list[Result]]()
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await self._app.writer.write({self._changes: [(key, sealed)]})

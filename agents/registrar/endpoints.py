@@ -36,7 +36,7 @@ MASK = "***"
 """Stands for a header's value, in answers and in what is sent back."""
 MAX_SECRETS = 16
 DISABLED_BY_HAND = "manual"
-NO_SUCH_ENDPOINT = "id: this customer has no such endpoint"
+NO_SUCH_ENDPOINT = "id: this customer has no such endpoint; list its endpoints for their ids"
 
 _PLAIN_FIELDS = (
     "event_types",

@@ -21,7 +21,7 @@ from hooklane.schemas.grants import (
 )
 
 SWEEP_TOKENS = 2000
-LINK_IS_GONE = "code: this link has been used, has expired or was revoked; ask for a new one"
+LINK_IS_GONE = "link: this link has been used, has expired or was revoked; ask for a new one"
 
 
 @rule.register
