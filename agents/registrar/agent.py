@@ -98,6 +98,7 @@ class Registrar(Processor):
         if claim.done < (applied := self._applied()).offset:
             await self._publish(claim, last_events(self._directory.rows, applied), applied)
         self._fenced_for = claim
+        log.info("this worker applies changes now", extra={"action": "registrar_started"})
 
     async def _commit_some(self, claim: Claim, batch: Batch) -> bool:
         """Whether the batch had anything left to apply."""

@@ -31,7 +31,7 @@ class Accepted(msgspec.Struct):
     ids: list[str] | UnsetType = UNSET
 
 
-@routes.add("POST", "/v1/events", PUBLISHER, 202)
+@routes.add("POST", "/v1/events", PUBLISHER, 202, max_body_bytes=None)
 async def publish_events(
     call: Call, body: Annotated[bytes, Content(Submission | _Many)]
 ) -> Accepted:

@@ -16,6 +16,7 @@ from typing import Any, TypeVar, get_type_hints
 import msgspec
 from aiohttp import web
 
+from hooklane.schemas.topics import MIB
 from hooklane.tables.web.values import JSON
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
@@ -77,9 +78,12 @@ class Routes:
         access: Access,
         *statuses: int,
         writes: bool | None = None,
-        max_body_bytes: int | None = None,
+        max_body_bytes: int | None = MIB,
     ) -> Callable[[Handler], Handler]:
-        """The status is 200 unless told, or 204 without an answer. Only GET does not write."""
+        """The status is 200 unless told, or 204 without an answer. Only GET does not write.
+
+        The server's limit on bodies holds too, and alone if `max_body_bytes` is None.
+        """
 
         def declare(handler: Handler) -> Handler:
             hints = get_type_hints(handler, include_extras=True)

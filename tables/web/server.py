@@ -81,7 +81,7 @@ async def _call(
         if route.query:
             arguments["query"] = from_texts(request.query.items(), route.query)
         if route.body:
-            body = await _read(request, route.max_body_bytes or max_body_bytes)
+            body = await _read(request, min(route.max_body_bytes or max_body_bytes, max_body_bytes))
             arguments["body"] = body if route.body.raw else from_json(body, route.body.kind)
         answer = await route.handler(caller, **arguments)
     except Elsewhere as elsewhere:

@@ -14,6 +14,7 @@ A test that fails shows what its workers logged.
 
 import asyncio
 import base64
+import io
 import json
 import os
 import shutil
@@ -75,7 +76,7 @@ class Api:
         url = URL(self.url + path, encoded=True)
         url = url.extend_query({name.rstrip("_"): value for name, value in query.items()})
         async with aiohttp.request(
-            method, url, data=data and aiohttp.BytesPayload(data), headers=own | (headers or {})
+            method, url, data=data and io.BytesIO(data), headers=own | (headers or {})
         ) as response:
             return Reply(response.status, response.headers, await response.read())
 
