@@ -74,7 +74,7 @@ class Delays:
             handle.cancel()
 
     def count(self) -> int:
-        return sum(map(len, (*self._near.values(), *self._far.values())))
+        return sum(map(len, self._near.values())) + sum(map(len, self._far.values()))
 
     def arrive(self, partition: int, key: str, at: float) -> None:
         if self._far[partition].get(key) == at:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from hooklane.agents.directory import Directory
+from hooklane.agents.eventlog import EventLog
 from hooklane.agents.registrar.client import RegistrarClient
+from hooklane.agents.sender.agent import Sender
 from hooklane.pipeline.settings import Settings
 from hooklane.tables.app import App
 from hooklane.tables.web.limits import RateLimiter
@@ -17,3 +19,5 @@ class Service:
     registrar: RegistrarClient
     calls: RateLimiter
     """Of each customer."""
+    events: EventLog
+    sender: Sender

@@ -11,6 +11,8 @@ from typing import Any
 
 from platformdirs import user_data_path
 
+from hooklane.agents.egress import EgressConfig
+from hooklane.agents.lanes.policy import Policy
 from hooklane.pipeline import forms
 from hooklane.pipeline.envfile import read_env
 from hooklane.pipeline.forms import COUNT, DURATION, FILE, FLAG, HTTP_URL, RATE, SIZE, TEXT, Form
@@ -148,6 +150,22 @@ class Settings:
     def connection(self) -> Connection:
         """The `KAFKA_` settings."""
         return Connection(**{f.name: getattr(self, f"kafka_{f.name}") for f in fields(Connection)})
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(**{f.name: getattr(self, f.name) for f in fields(Policy)})
+
+    @property
+    def egress(self) -> EgressConfig:
+        return EgressConfig(
+            self.request_timeout,
+            self.connect_timeout,
+            self.user_agent,
+            self.allow_networks,
+            self.ca_file,
+            self.egress_proxy,
+            self.dns_servers,
+        )
 
     @property
     def topics(self) -> Topics:

@@ -6,6 +6,7 @@ import pytest
 
 from hooklane.pipeline.kafka import Broker
 from tests.support.deployment import deploy, deployment, shared_deployment  # noqa: F401
+from tests.support.receiver import receiver  # noqa: F401
 
 
 @pytest.fixture(scope="session")

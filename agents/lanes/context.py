@@ -40,7 +40,7 @@ class Shell(Protocol):
         """Send it, and then call the lane's `answered`."""
 
     def fetch(self, request: Request) -> None:
-        """Fill in the missing bodies that `events` still has, and then call the lane's `fetched`."""
+        """Fill in the missing bodies that `events` still has, then call the lane's `fetched`."""
 
     def wake_at(self, partition: int, endpoint_id: str, at: float) -> None:
         """Call the shard's `wake` then, in place of any later call."""

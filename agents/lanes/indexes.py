@@ -6,7 +6,7 @@ import struct
 from itertools import count
 
 from hooklane.schemas.delivery import Delivery
-from hooklane.tables.disk import Disk
+from hooklane.tables.disk import Disk, after
 
 IN_MEMORY = 128
 
@@ -15,12 +15,22 @@ _ENTRY = struct.Struct(">dq")
 _prefixes = count()
 
 
-class Schedule:
-    """Deliveries by the time when they fall due. An entry may outlive its delivery."""
-
+class _Index:
     def __init__(self, scratch: Disk) -> None:
         self._scratch = scratch
         self._prefix = next(_prefixes).to_bytes(8)
+        self._spilled = False
+
+    def drop(self) -> None:
+        if self._spilled:
+            self._scratch.delete_range(self._prefix, after(self._prefix))
+
+
+class Schedule(_Index):
+    """Deliveries by the time when they fall due. An entry may outlive its delivery."""
+
+    def __init__(self, scratch: Disk) -> None:
+        super().__init__(scratch)
         self._heap: list[tuple[float, int]] = []
         self._first_spilled: tuple[float, int] | None = None
         self.first = math.inf
@@ -32,6 +42,7 @@ class Schedule:
         if len(self._heap) < IN_MEMORY:
             heapq.heappush(self._heap, entry)
         else:
+            self._spilled = True
             self._scratch.put(self._key(entry), b"")
             self._first_spilled = min(entry, self._first_spilled or entry)
 
@@ -40,7 +51,7 @@ class Schedule:
         if spilled and not (heap and heap[0] < spilled):
             _, seq = spilled
             self._scratch.delete(self._key(spilled))
-            rest = next(self._scratch.scan(self._key(spilled), self._prefix + b"\xff"), None)
+            rest = next(self._scratch.scan(self._key(spilled), after(self._prefix)), None)
             self._first_spilled = spilled = _ENTRY.unpack(rest[0][8:]) if rest else None
         else:
             _, seq = heapq.heappop(heap)
@@ -51,14 +62,12 @@ class Schedule:
         return self._prefix + _ENTRY.pack(*entry)
 
 
-class Chains:
+class Chains(_Index):
     """For each object, its deliveries in order: the head and tail, and a link from each."""
 
     def __init__(self, scratch: Disk) -> None:
-        self._scratch = scratch
-        self._prefix = next(_prefixes).to_bytes(8)
+        super().__init__(scratch)
         self._memory: dict[bytes, bytes] = {}
-        self._spilled = False
 
     def append(self, delivery: Delivery) -> bool:
         """Whether it is its object's head."""

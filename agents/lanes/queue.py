@@ -41,14 +41,19 @@ class Queue:
         """In flight, or gathered for a batch."""
         self.urgent: list[int] = []
         """Retries asked for by hand. The walk passes them by."""
+        self._schedule: Schedule | None = None
+        self._chains: Chains | None = None
         self.rewalk()
 
     def rewalk(self) -> None:
         self._window: list[int] = []
         self._cursor = 0 if self._backlog else None
         """Where the walk goes on after the window, unless the window holds all the rest."""
-        self._schedule: Schedule | None = None
-        self._chains: Chains | None = None
+        if self._schedule:
+            self._schedule.drop()
+        if self._chains:
+            self._chains.drop()
+        self._schedule = self._chains = None
 
     @property
     def due(self) -> float:
@@ -86,7 +91,7 @@ class Queue:
         """Take a new delivery, or else the one whose turn it is, whatever its backoff."""
         if (delivery := self.next(clock)) or self.due <= clock:
             return delivery
-        schedule, passed = self._schedule, []
+        schedule, passed = self._schedule, list[Delivery]()
         while schedule and schedule.first < math.inf and not delivery and len(passed) < STEPS:
             delivery = self._filed(schedule)
             if delivery and delivery.not_before > clock:

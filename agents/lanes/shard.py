@@ -96,6 +96,12 @@ class Shard:
         outbox, context.outbox = context.outbox, Outbox()
         return outbox
 
+    def close(self) -> None:
+        """The partition is lost. Answers that are still to come change nothing."""
+        self.context.sending = self.context.owned = False
+        for lane in self.lanes.values():
+            lane.queue.rewalk()
+
     def _save(self, lane: Lane, now: float) -> None:
         backlog = lane.backlog
         aging = next(iter(backlog.young), math.inf) < self.done

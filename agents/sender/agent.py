@@ -154,7 +154,7 @@ class Sender(Processor):
     def close(self, claim: Claim) -> None:
         number = claim.partition.partition
         if shard := self.shards.pop(number, None):
-            shard.context.sending = shard.context.owned = False
+            shard.close()
             del self._claims[number]
         self.delays.forget(number)
         self.table.disown(number)
