@@ -5,6 +5,7 @@ import pkgutil
 import click
 
 COMMANDS = {
+    "demo": "hooklane.pipeline.cli.demo:demo",
     "dev": "hooklane.pipeline.cli.serve:dev",
     "kafka": "hooklane.pipeline.cli.serve:kafka",
     "listen": "hooklane.pipeline.cli.listen:listen",

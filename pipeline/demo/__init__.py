@@ -1,0 +1,1 @@
+"""`hooklane demo`: three endpoints of one customer, of which only one is healthy."""
