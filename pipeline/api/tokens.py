@@ -103,7 +103,7 @@ async def revoke_token(call: Call, customer_id: CustomerId, token_id: str) -> No
     await call.ask(RevokeToken(customer_id, token_id))
 
 
-@routes.add("POST", "/v1/portal/sessions", ANYONE, 201, max_body_bytes=1024)
+@routes.add("POST", "/v1/portal/sessions", ANYONE, 201, max_body_bytes=65_536)
 async def redeem_link(request: web.Request, body: Link) -> Session:
     """Exchange a portal link, once, for a token with the rights and expiry of the link's own."""
     service, digest, secret = request.app[SERVICE], digest_of(body.link), _new_secret()

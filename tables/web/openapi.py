@@ -70,14 +70,13 @@ def _parameters(route: Route) -> Iterator[Json]:
         struct = fields_of(kind) if kind else {}
         for name, schema in struct.get("properties", {}).items():
             required = name in struct["required"]
-            yield {"name": name, "in": place, "required": required, "schema": _never_null(schema)}
+            accepted = schema if required else _optional(schema)
+            yield {"name": name, "in": place, "required": required, "schema": accepted}
     for name, about in route.access.headers.items():
         yield {"name": name, "in": "header", "description": about, "schema": {"type": "string"}}
 
 
-def _never_null(schema: Json) -> Json:
-    """A parameter can only be left out."""
-    schema = {key: value for key, value in schema.items() if (key, value) != ("default", None)}
-    if "anyOf" in schema:
-        schema["anyOf"] = [choice for choice in schema["anyOf"] if choice != {"type": "null"}]
-    return schema
+def _optional(schema: Json) -> Json:
+    """A parameter is never null, but may be empty, which counts as left out."""
+    choices = [choice for choice in schema.get("anyOf", [schema]) if choice != {"type": "null"}]
+    return {"anyOf": [*choices, {"const": ""}]}

@@ -41,7 +41,7 @@ async def test_a_body_is_bounded_as_sent_and_as_decompressed(deployment):
     assert_problem(await admin.request("POST", "/v1/events", bomb, headers=zipped), 413, "body")
     assert_problem(await admin.request("POST", "/v1/events", b"plain", headers=zipped), 400)
     assert_problem(await admin.request("POST", "/v1/admin/pause", b"x" * 2**21), 413, "body")
-    assert_problem(await admin.request("POST", "/v1/portal/sessions", b" " * 2000), 413, "body")
+    assert_problem(await admin.request("POST", "/v1/portal/sessions", b" " * 70_000), 413, "body")
 
 
 @pytest.mark.parametrize(
