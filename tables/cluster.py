@@ -42,14 +42,11 @@ class _Metadata(ClusterMetadata):
 
     def __init__(self) -> None:
         super().__init__()
-        self._known: defaultdict[str, set[int]] = defaultdict(set)
-        self.add_listener(_Metadata._remember)
-
-    def _remember(self) -> None:
-        for topic, partitions in self._partitions.items():
-            self._known[topic].update(partitions)
+        self._known: dict[str, set[int]] = {}
 
     def partitions_for_topic(self, topic: str) -> set[int] | None:
+        if partitions := super().partitions_for_topic(topic):
+            self._known[topic] = partitions
         return self._known.get(topic)
 
 
@@ -81,6 +78,8 @@ class Cluster:
     async def __aenter__(self) -> Self:
         await self.client.bootstrap()
         await self.client.set_topics(self._topics)
+        for topic in self._topics:
+            self.partitions(topic)  # To be remembered.
         return self
 
     async def __aexit__(self, *_: object) -> None:

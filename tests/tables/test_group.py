@@ -79,7 +79,7 @@ async def test_partitions_added_to_a_topic_are_read_also_after_a_restart(site, w
     await site.send(site.wide, 3, b"new")
     app = app or await site.start()
     await app.cluster.client.force_metadata_update()
-    assert await until(lambda: app.wide.seen, timeout=30) == [b"new"]
+    assert await until(lambda: app.wide.seen, timeout=20) == [b"new"]
 
 
 async def test_a_member_that_was_dropped_loses_its_claims_and_writes_nothing_late(site):
