@@ -66,7 +66,7 @@ class Dev:
             others = {k: v for k, v in os.environ.items() if not k.startswith(PREFIX)}
             self.worker = Child(WORKER, self._output, others | self._variables)
             stack.callback(self.worker.stop)
-            while not self._is_ready():
+            while not is_ready(port):
                 self.check()
                 time.sleep(0.05)
             self._running = stack.pop_all()
@@ -75,19 +75,25 @@ class Dev:
     def __exit__(self, *_: object) -> None:
         self._running.close()
 
+    def share(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Before entering, add to the env file. Returns all of the worker's settings with them."""
+        self._shared |= variables
+        return self._variables | self._shared
+
     def check(self) -> None:
         """Raise if Kafka or the worker has ended."""
         self.broker.check()
         if (code := self.worker.exit_code) is not None:
             raise DevError(f"the worker ended with code {code}; its log says why")
 
-    def _is_ready(self) -> bool:
-        try:
-            with closing(HTTPConnection(LOOPBACK, self.settings.port, timeout=5)) as connection:
-                connection.request("GET", "/readyz")
-                return connection.getresponse().status == HTTPStatus.OK
-        except (OSError, HTTPException):
-            return False
+
+def is_ready(port: int) -> bool:
+    try:
+        with closing(HTTPConnection(LOOPBACK, port, timeout=5)) as connection:
+            connection.request("GET", "/readyz")
+            return connection.getresponse().status == HTTPStatus.OK
+    except (OSError, HTTPException):
+        return False
 
 
 def _prefixed(values: Mapping[str, object]) -> dict[str, str]:
@@ -98,7 +104,7 @@ def _shared_variables(
     own: Mapping[str, str], data_dir: Path, port: int, brokers: str
 ) -> dict[str, str]:
     """What a command or a second worker needs to join this deployment."""
-    keys = _keys(data_dir / "keys")
+    keys = stored_keys(data_dir / "keys")
     shape = _prefixed(dict.fromkeys(("TOPIC_PREFIX", "PARTITIONS", "RETRY_WINDOW", "RETENTION")))
     networks = [*LOOPBACK_NETWORKS, *own.get(f"{PREFIX}ALLOW_NETWORKS", "").split(",")]
     chosen = {
@@ -110,7 +116,7 @@ def _shared_variables(
     return _prefixed(chosen) | keys | {name: own[name] for name in keys | shape if name in own}
 
 
-def _keys(path: Path) -> dict[str, str]:
+def stored_keys(path: Path) -> dict[str, str]:
     """Generated once, and kept apart from `env` so that keys from the environment erase none."""
     if not path.exists():
         keys = {

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from platformdirs import user_data_path
 
@@ -172,6 +172,8 @@ class Settings:
         return Topics(self.topic_prefix, self.partitions, self.retry_window + self.retention)
 
 
+S = TypeVar("S", bound=Settings)
+
 WORKER_NEEDS = ("KAFKA_BROKERS", "ADMIN_KEY", "MASTER_KEY")
 
 _COMPANIONS = (
@@ -195,11 +197,16 @@ def given(environment: Mapping[str, str]) -> dict[str, str]:
 
 def load_settings(*required: str) -> Settings:
     """A command's settings. If the environment names no deployment, `hooklane dev`'s is meant."""
+    return parse_settings(command_variables("KAFKA_BROKERS", "URL"), *required)
+
+
+def command_variables(*addresses: str) -> dict[str, str]:
+    """The environment's, on top of `hooklane dev`'s unless it sets one of these addresses."""
     variables = given(os.environ)
     dev_env = dev_dir() / "env"
-    if not variables.keys() & {f"{PREFIX}KAFKA_BROKERS", f"{PREFIX}URL"} and dev_env.exists():
+    if not variables.keys() & {PREFIX + name for name in addresses} and dev_env.exists():
         variables = read_env(dev_env) | without_kafka(variables)
-    return parse_settings(variables, *required)
+    return variables
 
 
 def without_kafka(variables: Mapping[str, str]) -> dict[str, str]:
@@ -209,10 +216,14 @@ def without_kafka(variables: Mapping[str, str]) -> dict[str, str]:
 
 def parse_settings(environment: Mapping[str, str], *required: str) -> Settings:
     """The settings in `environment` alone. `required` holds names such as "KAFKA_BROKERS"."""
+    return parse_as(Settings, environment, *required)
+
+
+def parse_as(kind: type[S], environment: Mapping[str, str], *required: str) -> S:
     variables = given(environment)
     values: dict[str, Any] = {}
     problems = []
-    for declared in fields(Settings):
+    for declared in fields(kind):
         name, form = declared.name.upper(), declared.metadata["form"]
         if text := variables.get(PREFIX + name):
             try:
@@ -221,7 +232,7 @@ def parse_settings(environment: Mapping[str, str], *required: str) -> Settings:
                 problems.append(f"{PREFIX}{name} must be {form.accepted}")
         elif name in required:
             problems.append(f"{PREFIX}{name} is required: {form.accepted}")
-    settings = Settings(**values)
+    settings = kind(**values)
     if problems := problems or [*_conflicts(settings), *_unusable_certificates(settings)]:
         raise SettingsError("\n".join(problems))
     return settings

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from hooklane.schemas.topics import Topics
+from hooklane.schemas.topics import Topic, Topics
 from hooklane.tables.topic_rules import as_config, rules
 
 SERVER = '--bootstrap-server "$HOOKLANE_KAFKA_BROKERS"'
@@ -47,17 +47,17 @@ class Plan:
         return [topic.command() for topic in self.topics] + [acl.command() for acl in self.acls]
 
 
+def planned_topics(topics: list[Topic], replicas: int) -> list[PlannedTopic]:
+    return [
+        PlannedTopic(t.name, t.partitions, replicas, as_config(rules(t, replicas))) for t in topics
+    ]
+
+
 def plan(topics: Topics, replication_factor: int, worker: str, producer: str) -> Plan:
     """`worker` and `producer` are Kafka principals.
 
     Neither needs a right on the cluster: Write on a topic allows idempotent writes too.
     """
-    planned = [
-        PlannedTopic(
-            t.name, t.partitions, replication_factor, as_config(rules(t, replication_factor))
-        )
-        for t in topics.all()
-    ]
     every = tuple(topic.name for topic in topics.all())
     purged = tuple(topic.name for topic in topics.all() if topic.purged)
     acls = [
@@ -67,4 +67,4 @@ def plan(topics: Topics, replication_factor: int, worker: str, producer: str) ->
         Acl(worker, "transactional-id", (topics.transactional_id,), ("Write", "Describe")),
         Acl(producer, "topic", (topics.events.name,), ("Write", "Describe")),
     ]
-    return Plan(planned, acls)
+    return Plan(planned_topics(topics.all(), replication_factor), acls)

@@ -36,10 +36,8 @@ class AtomicRows:
     def get(self, key: bytes) -> bytes | None:
         return self._rows.get(key)
 
-    def scan(
-        self, start: bytes, stop: bytes, *, reverse: bool = False
-    ) -> Iterator[tuple[bytes, bytes]]:
-        return self._rows.scan(start, stop, reverse=reverse)
+    def scan(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
+        return self._rows.scan(start, stop)
 
     def put(self, key: bytes, value: bytes | None) -> None:
         self.writes += 1

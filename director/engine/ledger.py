@@ -14,9 +14,7 @@ Part = str | int
 class Rows(Protocol):
     def get(self, key: bytes) -> bytes | None: ...
     def put(self, key: bytes, value: bytes | None) -> None: ...
-    def scan(
-        self, start: bytes, stop: bytes, *, reverse: bool = False
-    ) -> Iterator[tuple[bytes, bytes]]: ...
+    def scan(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]: ...
 
 
 def key_of(*parts: Part) -> bytes:
@@ -30,33 +28,29 @@ class Shelf(Generic[T]):
     def __init__(self, rows: Rows, codec: Codec[T], *prefix: Part) -> None:
         self._rows, self._codec, self._prefix = rows, codec, key_of(*prefix)
 
+    def key(self, *parts: Part) -> bytes:
+        return self._prefix + key_of(*parts)
+
     def get(self, *key: Part) -> T | None:
-        row = self._rows.get(self._prefix + key_of(*key))
+        row = self._rows.get(self.key(*key))
         return None if row is None else self._codec.decode(row)
 
     def put(self, value: T, *key: Part) -> None:
-        self._rows.put(self._prefix + key_of(*key), self._codec.encode(value))
+        self._rows.put(self.key(*key), self._codec.encode(value))
 
     def delete(self, *key: Part) -> None:
-        self._rows.put(self._prefix + key_of(*key), None)
+        self._rows.put(self.key(*key), None)
 
-    def items(
-        self, *under: Part, after: Part | None = None, reverse: bool = False
-    ) -> Iterator[tuple[str, T]]:
+    def items(self, *under: Part, after: Part | None = None) -> Iterator[tuple[str, T]]:
         """The rest of each key, and its value. Finish with them before you write."""
-        start = prefix = self._prefix + key_of(*under)
-        stop = prefix + b"\xff"
-        if after is not None and reverse:
-            stop = prefix + key_of(after)
-        elif after is not None:
-            start = prefix + key_of(after) + b"\xff"
-        for key, row in self._rows.scan(start, stop, reverse=reverse):
+        prefix = self.key(*under)
+        start = prefix if after is None else prefix + key_of(after) + b"\xff"
+        for key, row in self._rows.scan(start, prefix + b"\xff"):
             yield key[len(prefix) : -1].decode(), self._codec.decode(row)
 
     def clear(self, *under: Part) -> None:
-        prefix = self._prefix + key_of(*under)
-        for key, _ in list(self._rows.scan(prefix, prefix + b"\xff")):
-            self._rows.put(key, None)
+        for rest, _ in list(self.items(*under)):
+            self.delete(*under, rest)
 
 
 TEXT, NUMBER, TIME, TIMES = Codec(str), Codec(int), Codec(float), Codec(list[float])

@@ -1,6 +1,7 @@
 """What the engine stores, and the states that runs and nodes may pass through."""
 
 import re
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -115,6 +116,10 @@ class Counters(Struct):
     triggers: int = 0
     day: str = ""
     runs_that_day: int = 0
+
+
+def day_of(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y%m%d}"
 
 
 def run_id(pool: str, day: str, count: int) -> str:

@@ -30,6 +30,8 @@ class Effects:
     """Executors that have new orders."""
     trigger: Trigger | None = None
     ignored: bool = False
+    swept: list[str] | None = None
+    """The runs that a sweep forgot. None if it found nothing at all to forget."""
 
 
 class Pool:

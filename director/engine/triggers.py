@@ -1,12 +1,11 @@
 """Where every run begins, and where old ones are forgotten."""
 
-from datetime import UTC, datetime
 from itertools import islice, takewhile
 
 from hooklane.director.engine import flow
 from hooklane.director.engine.graph import Graph, LiveRun
 from hooklane.director.engine.ledger import EVERY
-from hooklane.director.engine.records import Run, Trigger, run_id
+from hooklane.director.engine.records import Run, Trigger, day_of, run_id
 from hooklane.director.engine.state import Pool
 
 REPEAT_SECONDS = 3600
@@ -29,7 +28,7 @@ def enter(pool: Pool, trigger: Trigger, graph: Graph) -> None:
     pool.effects.trigger = trigger
 
 
-def expired(pool: Pool, before: float) -> list[Run]:
+def _expired(pool: Pool, before: float) -> list[Run]:
     """Some of the oldest runs that ended before then."""
     rows = (pool.ledger.runs.get(run) for _, run in pool.ledger.index.items(EVERY))
     old = takewhile(lambda row: row.trigger.at < before, filter(None, rows))
@@ -39,7 +38,7 @@ def expired(pool: Pool, before: float) -> list[Run]:
 
 def sweep(pool: Pool, before: float) -> None:
     ledger = pool.ledger
-    for row in expired(pool, before):
+    for row in (rows := _expired(pool, before)):
         ledger.runs.delete(row.id)
         ledger.nodes.clear(row.id)
         ledger.transitions.clear(row.id)
@@ -53,10 +52,12 @@ def sweep(pool: Pool, before: float) -> None:
             ledger.snapshots.delete(digest)
     before = min(before, pool.now - REPEAT_SECONDS)
     old = takewhile(lambda item: item[1].at < before, ledger.triggers.items())
-    for number, trigger in list(islice(old, SWEEP_TRIGGERS)):
+    for number, trigger in (entries := list(islice(old, SWEEP_TRIGGERS))):
         ledger.triggers.delete(int(number))
         if ledger.pushes.get(*_push_key(trigger)) == trigger:
             ledger.pushes.delete(*_push_key(trigger))
+    if rows or entries:
+        pool.effects.swept = [row.id for row in rows]
 
 
 def _refusal(pool: Pool, trigger: Trigger, graph: Graph) -> str | None:
@@ -79,7 +80,7 @@ def _push_key(trigger: Trigger) -> tuple[str, str, str]:
 
 def _next_id(pool: Pool) -> str:
     """The day never goes back, whatever the clock does."""
-    counters, today = pool.counters, f"{datetime.fromtimestamp(pool.now, UTC):%Y%m%d}"
+    counters, today = pool.counters, day_of(pool.now)
     if today > counters.day:
         counters.day, counters.runs_that_day = today, 0
     counters.runs += 1

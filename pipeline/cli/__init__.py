@@ -7,6 +7,7 @@ import click
 COMMANDS = {
     "demo": "hooklane.pipeline.cli.demo:demo",
     "dev": "hooklane.pipeline.cli.serve:dev",
+    "director": "hooklane.pipeline.cli.director:director",
     "kafka": "hooklane.pipeline.cli.serve:kafka",
     "listen": "hooklane.pipeline.cli.listen:listen",
     "publish": "hooklane.pipeline.cli.publish:publish",

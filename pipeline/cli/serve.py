@@ -6,12 +6,13 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import click
 
 from hooklane.pipeline.dev import Dev
+from hooklane.pipeline.director.local import beside_dev
 from hooklane.pipeline.forms import MAX_PORT
 from hooklane.pipeline.kafka import Broker
 from hooklane.pipeline.logs import configure_logging
@@ -31,9 +32,10 @@ def until_stopped() -> Iterator[None]:
         yield
 
 
-def watch(check: Callable[[], None]) -> None:
+def watch(*checks: Callable[[], None]) -> None:
     while True:
-        check()
+        for check in checks:
+            check()
         time.sleep(0.25)
 
 
@@ -61,9 +63,14 @@ def kafka(data_dir: Path, port: int) -> None:
 @click.option("--data-dir", type=FOLDER, default=dev_dir(), help="Keeps data and keys.")
 @click.option("--port", type=PORT, default=Settings.port, help="The API's port on loopback.")
 @click.option("--kafka-port", type=PORT, default=KAFKA_PORT, help="Kafka's port on loopback.")
-def dev(data_dir: Path, port: int, kafka_port: int) -> None:
+@click.option("--director", is_flag=True, help="Add Director and one executor.")
+def dev(data_dir: Path, port: int, kafka_port: int, director: bool) -> None:
     """Run embedded Kafka and one worker, for development."""
-    with until_stopped(), Dev(data_dir, port, kafka_port, full_jit=True) as running:
+    running = Dev(data_dir, port, kafka_port, full_jit=True)
+    extra = beside_dev(running) if director else None
+    with until_stopped(), running, extra or nullcontext():
+        if extra:
+            click.echo(f"Director is ready on {extra.url}, and its page is {extra.url}/director/.")
         click.echo(
             f"Hooklane is ready on {running.settings.url}, with Kafka on {running.broker.address}."
             "\nTo go on, in another terminal:\n"
@@ -72,4 +79,4 @@ def dev(data_dir: Path, port: int, kafka_port: int) -> None:
             "\n  hooklane publish --help   # publish events"
             "\n\nCtrl-C stops it, and the data stays."
         )
-        watch(running.check)
+        watch(running.check, *([extra.check] if extra else []))

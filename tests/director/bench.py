@@ -30,8 +30,8 @@ class MemoryRows:
         self._unlogged[key] = value
         apply(self.rows, [(key, value)])
 
-    def scan(self, start, stop, *, reverse=False):
-        return ((k, self.rows[k]) for k in self.rows.irange(start, stop, (True, False), reverse))
+    def scan(self, start, stop):
+        return ((k, self.rows[k]) for k in self.rows.irange(start, stop, (True, False)))
 
     def cut(self):
         changes, self._unlogged = list(self._unlogged.items()), {}
