@@ -8,15 +8,14 @@ from hooklane.agents.lanes.backlog import ROWS, endpoint_of
 from hooklane.agents.lanes.context import Context, Outbox
 from hooklane.agents.lanes.health import HEALTHS, Health, health_key
 from hooklane.agents.lanes.lane import Lane
-from hooklane.agents.lanes.sightings import Sightings
-from hooklane.schemas.delivery import DELIVERIES, Ack, Cause, Delivery
+from hooklane.agents.lanes.sightings import Entry, Sightings
+from hooklane.schemas.delivery import DELIVERIES, Ack, Cause
 from hooklane.tables.disk import after
 
 RESTORE_ROWS = 2000
 IDLE_SECONDS = 20
 
-Entry = tuple[bytes, int, Delivery | Ack]
-"""A record of `lanes`: its key, its offset and what it holds."""
+__all__ = ["Entry", "Shard"]
 
 
 class Shard:
@@ -55,6 +54,12 @@ class Shard:
         if lane := self.lanes.get(endpoint_id):
             lane.configure(now)
             lane.wake(now)
+
+    def refresh_pauses(self, now: float) -> None:
+        is_paused = self.context.shell.is_paused
+        for lane in list(self.lanes.values()):
+            if lane.endpoint and is_paused(lane.endpoint) != bool(lane.health.paused_at):
+                self.refresh(lane.id, now)
 
     def wake(self, endpoint_id: str, now: float) -> None:
         if lane := self.lanes.get(endpoint_id):

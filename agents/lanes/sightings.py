@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from hooklane.agents.lanes.records import Records
-from hooklane.schemas.delivery import POSITION_BYTES, Delivery
+from hooklane.schemas.delivery import POSITION_BYTES, Ack, Delivery
 from hooklane.schemas.topics import DAY_SECONDS
 from hooklane.tables.disk import Disk
 
 REMEMBERED_SECONDS = DAY_SECONDS
+
+Entry = tuple[bytes, int, Delivery | Ack]
+"""A record of `lanes`: its key, its offset and what it holds."""
 
 
 class Sightings:
@@ -17,8 +20,8 @@ class Sightings:
     that runs ahead costs nothing: the record that made it is read again, at the same position.
     """
 
-    def __init__(self, disk: Disk, deliveries: Sequence[tuple[bytes, Delivery]]) -> None:
-        keys = [delivery.digest + endpoint_id for endpoint_id, delivery in deliveries]
+    def __init__(self, disk: Disk, entries: Sequence[Entry]) -> None:
+        keys = [e.digest + key for key, _, e in entries if isinstance(e, Delivery) and not e.cause]
         self._known = dict(zip(keys, disk.get_many(keys), strict=True))
         self.new: list[tuple[bytes, bytes]] = []
 

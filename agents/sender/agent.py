@@ -12,6 +12,7 @@ from hooklane.agents.egress import Answer
 from hooklane.agents.eventlog import EventLog
 from hooklane.agents.lanes.budgets import Budgets
 from hooklane.agents.lanes.context import Context, Outbox, Request
+from hooklane.agents.lanes.lane import Lane
 from hooklane.agents.lanes.policy import Policy
 from hooklane.agents.lanes.shard import Entry, Shard
 from hooklane.agents.lanes.sightings import REMEMBERED_SECONDS, Sightings
@@ -75,6 +76,11 @@ class Sender(Processor):
     def partition_of(self, endpoint_id: str) -> Partition:
         return Partition(self.topic.name, lane_number(endpoint_id, self.topic.partitions))
 
+    def lane(self, endpoint_id: str) -> Lane | None:
+        """The endpoint's lane, if it is here and not idle."""
+        shard = self.shards.get(lane_number(endpoint_id, self.topic.partitions))
+        return shard.lanes.get(endpoint_id) if shard else None
+
     async def submit(self, endpoint_id: str, entries: Iterable[Delivery | Ack]) -> None:
         """Put retries, replays or an acknowledgement into a lane, whoever owns it."""
         items = []
@@ -107,8 +113,7 @@ class Sender(Processor):
         table = self._directory.table
         if max((entry.table_offset for _, _, entry in entries), default=0) > table.position(0):
             await table.catch_up()
-        fresh = [(key, e) for key, _, e in entries if isinstance(e, Delivery) and not e.cause]
-        seen = Sightings(self._sightings, fresh)
+        seen = Sightings(self._sightings, entries)
         for claim, batch, some in decoded:
             if claim.live:
                 self.shards[batch.partition.partition].take(some, batch.next, seen, time.time())
@@ -221,9 +226,7 @@ class Sender(Processor):
 
     def _pause_changed(self) -> None:
         for shard in self.shards.values():
-            for lane in list(shard.lanes.values()):
-                if lane.endpoint and self.is_paused(lane.endpoint) != bool(lane.health.paused_at):
-                    shard.refresh(lane.id, time.time())
+            shard.refresh_pauses(time.time())
 
     async def _refresh(self, shard: Shard) -> None:
         for count, endpoint_id in enumerate(list(shard.lanes), 1):
