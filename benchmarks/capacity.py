@@ -1,4 +1,4 @@
-"""`python -m benchmarks.capacity`: a worker at rest, with a large backlog and with many endpoints."""
+"""`python -m benchmarks.capacity`: a worker at rest, with a backlog and with many endpoints."""
 
 import asyncio
 import time
@@ -49,7 +49,7 @@ async def backlog(rig):
         print(
             f"cold restore: ready after {time.monotonic() - started:.1f} s, "
             f"peak {peak_megabytes(worker):.0f} MB; other partitions delivered from "
-            f"{first_seconds:.1f} s, {figure.count:,} events with a median of {figure.p50_ms:.0f} ms"
+            f"{first_seconds:.1f} s, {figure.count:,} events, median {figure.p50_ms:.0f} ms"
         )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import shutil
 import statistics
 import tempfile
@@ -117,6 +118,7 @@ class Rig:
 
 @contextmanager
 def rig(seconds):
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory(prefix="hooklane-bench-") as name:
         folder = Path(name)
         quick_deletes = {"log.segment.delete.delay.ms": 0}

@@ -23,8 +23,8 @@ HEADER_BYTES = 10
 app = faust.App(
     NAME, broker=f"kafka://{os.environ['BROKER']}", store="rocksdb://", topic_partitions=24
 )
-events = app.topic(f"{NAME}.events", key_type=bytes, value_type=bytes)
-lanes = app.topic(f"{NAME}.lanes", key_type=str, value_type=bytes)
+events = app.topic(f"{NAME}.events", key_type=bytes, value_serializer="raw")
+lanes = app.topic(f"{NAME}.lanes", key_type=str, value_serializer="raw")
 attempts = app.topic(f"{NAME}.attempts", key_type=str)
 failures = app.Table("failures", default=int)
 sessions = []
