@@ -2,19 +2,26 @@
 
 from functools import partial
 
+from prometheus_client import REGISTRY
+
 from hooklane.agents.directory import Directory
 from hooklane.agents.egress import Egress
 from hooklane.agents.eventlog import EventLog
 from hooklane.agents.fanout import FanOut
 from hooklane.agents.keyring import Keyring
 from hooklane.agents.lanes.budgets import Budgets
+from hooklane.agents.metrics.meter import Meter
 from hooklane.agents.registrar.agent import Registrar
 from hooklane.agents.registrar.client import RegistrarClient
 from hooklane.agents.registry import EventReader
+from hooklane.agents.history.view import History
+from hooklane.agents.replay.runner import Replays
+from hooklane.agents.replay.jobs import Jobs
 from hooklane.agents.sender.agent import Sender
 from hooklane.agents.sender.courier import Courier
 from hooklane.pipeline.api import serve_api
 from hooklane.pipeline.hosting import Worker, host
+from hooklane.pipeline.metrics import Metrics
 from hooklane.pipeline.service import Service
 from hooklane.pipeline.settings import Settings
 from hooklane.tables.web.limits import RateLimiter
@@ -34,8 +41,12 @@ def assemble(settings: Settings, app: Worker) -> Service:
     sender = Sender(app, topics, directory, courier, events, settings.policy, budgets)
     app.add_processor(FanOut(app, topics, directory, reader))
     app.add_processor(sender)
+    history = History(app, topics.attempts, settings.sample_successes_after)
+    replays = Replays(app, Jobs(app, topics.replays), directory, history, sender)
+    meter = Meter(app, sender)
+    REGISTRY.register(Metrics(meter, settings))
     calls = RateLimiter(settings.api_rate_limit)
-    service = Service(settings, app, directory, registrar, calls, events, sender)
+    service = Service(settings, app, directory, registrar, calls, events, sender, history, replays, meter)
     serve_api(service)
     return service
 

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
-from hooklane.agents.lanes.backlog import ROWS, endpoint_of
+from hooklane.agents.lanes.backlog import PAYLOAD_ROWS, ROWS, endpoint_of
 from hooklane.agents.lanes.context import Context, Outbox
 from hooklane.agents.lanes.health import HEALTHS, Health, health_key
 from hooklane.agents.lanes.lane import Lane
@@ -31,13 +31,13 @@ class Shard:
 
     def restore(self) -> Iterator[None]:
         """Derive the lanes from the rows, in steps. Then `refresh` each."""
-        for rows in self._chunks(health_key()):
+        for rows in self._chunks(health_key(), after(health_key())):
             for key, row in rows:
                 endpoint_id = key[1:].decode()
                 self.lanes[endpoint_id] = Lane(endpoint_id, self.context, HEALTHS.decode(row))
                 self._stored.add(endpoint_id)
             yield
-        for rows in self._chunks(ROWS):
+        for rows in self._chunks(ROWS, after(ROWS)):
             for key, row in rows:
                 endpoint_id, delivery = endpoint_of(key), DELIVERIES.decode(row)
                 lane = self.lanes.get(endpoint_id) or self._add(endpoint_id, delivery.entered_at)
@@ -48,6 +48,7 @@ class Shard:
         for lane in self.lanes.values():
             lane.queue.rewalk()
             lane.sweep_at = 0
+        yield from self._drop_stray_payloads()
 
     def refresh(self, endpoint_id: str, now: float) -> None:
         """The endpoint or a pause may have changed."""
@@ -64,6 +65,8 @@ class Shard:
     def wake(self, endpoint_id: str, now: float) -> None:
         if lane := self.lanes.get(endpoint_id):
             lane.alarm_at = math.inf
+            if not lane.endpoint:  # Just restored, it would pass for deleted.
+                lane.configure(now)
             lane.wake(now)
 
     def take(self, entries: Sequence[Entry], read_to: int, seen: Sightings, now: float) -> None:
@@ -141,8 +144,22 @@ class Shard:
         lane = self.lanes[endpoint_id] = Lane(endpoint_id, self.context, Health(arrivals_since=now))
         return lane
 
-    def _chunks(self, prefix: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
-        start = prefix
-        while rows := list(islice(self.context.store.scan(start, after(prefix)), RESTORE_ROWS)):
+    def _drop_stray_payloads(self) -> Iterator[None]:
+        """A frozen worker's late write can leave a payload without a row.
+
+        Looking among a lane's rows would read all their payloads, so that is left to a restore
+        after those rows have gone.
+        """
+        backlogs = [lane.backlog for lane in self.lanes.values() if lane.backlog.rows]
+        ranges = sorted(backlog.payload_range() for backlog in backlogs)
+        edges = [PAYLOAD_ROWS, *chain.from_iterable(ranges), after(PAYLOAD_ROWS)]
+        for start, stop in zip(edges[::2], edges[1::2], strict=True):
+            for rows in self._chunks(start, stop):
+                for key, _ in rows:
+                    self.context.store.put(key, None)
+                yield
+
+    def _chunks(self, start: bytes, stop: bytes) -> Iterator[list[tuple[bytes, bytes]]]:
+        while rows := list(islice(self.context.store.scan(start, stop), RESTORE_ROWS)):
             start = rows[-1][0] + b"\0"
             yield rows

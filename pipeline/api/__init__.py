@@ -3,7 +3,18 @@
 from hooklane.agents.keyring import MissingKey
 from hooklane.agents.registrar.client import Unavailable
 from hooklane.agents.registrar.commands import Refused
-from hooklane.pipeline.api import endpoints, event_types, events, operations, tokens
+from hooklane.pipeline.api import (
+    deliveries,
+    endpoints,
+    health,
+    replays,
+    event_types,
+    events,
+    operations,
+    overview,
+    tables,
+    tokens,
+)
 from hooklane.pipeline.api.access import SERVICE
 from hooklane.pipeline.service import Service
 from hooklane.tables.web.problems import Problem, unavailable
@@ -12,9 +23,14 @@ from hooklane.tables.web.server import serve_routes
 GROUPS = [
     events.routes,
     endpoints.routes,
+    deliveries.routes,
+    health.routes,
+    replays.routes,
     event_types.routes,
     tokens.routes,
     operations.routes,
+    overview.routes,
+    tables.routes,
 ]
 ROUTES = [route for group in GROUPS for route in group]
 

@@ -1,0 +1,1 @@
+"""What a worker measures about its deliveries, lanes and sources."""
