@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := $(wildcard agents director pipeline schemas tables)
 
-.PHONY: demo test lint format bench chaos
+.PHONY: demo test test-deploy lint format bench chaos
 
 demo: .venv/installed
 	$(BIN)/hooklane demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-deploy: .venv/installed-dev
+	$(BIN)/pytest tests/deploy/live $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -125,7 +125,7 @@ autoscaling:
   enabled: false
   minReplicas: 3
   maxReplicas: 12
-  lagMetric: hooklane_lag_records
+  lagMetric: hooklane_consumer_lag
   lagPerWorker: 5000
   cpuPercent: 70
 
@@ -148,3 +148,23 @@ monitoring:
   dashboard:
     enabled: false
     labels: {grafana_dashboard: "1"}
+
+# The build orchestrator's service. Executors run on build machines, outside this chart.
+director:
+  enabled: false
+  replicas: 1
+  # One of the two is required: a claim of yours that every instance can write to, or s3://bucket/path.
+  artifacts:
+    claim: ""
+    url: ""
+    # A Secret of AWS_ variables for the bucket.
+    secret: ""
+  # Such as DIRECTOR_RETENTION: 7d. HOOKLANE_DIRECTOR_EXECUTOR_KEY goes in existingSecret.
+  settings: {}
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 1Gi}
+  persistence: {enabled: true, size: 10Gi, storageClass: ""}
+  ingress: {enabled: false, host: "", className: "", tlsSecret: "", annotations: {}}
+  # As networkPolicy.services, for a forge or a bucket at a private address.
+  services: {}

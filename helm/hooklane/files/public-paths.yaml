@@ -6,3 +6,6 @@ worker:
   /v1/portal: Prefix
   /v1/replays: Prefix
   /v1/webhook_endpoints: Prefix
+director:
+  /director: Prefix
+  /v1: Prefix

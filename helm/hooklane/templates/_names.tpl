@@ -44,3 +44,8 @@ labels:
 {{- define "hooklane.serviceUrl" -}}
 http://{{ include "hooklane.name" . }}.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}:{{ .Values.port }}
 {{- end -}}
+
+{{/* Selects the workers' series, as the ServiceMonitor labels them. */}}
+{{- define "hooklane.series" -}}
+namespace={{ quote .Release.Namespace }},job={{ include "hooklane.name" . | quote }}
+{{- end -}}

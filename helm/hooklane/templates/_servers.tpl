@@ -4,11 +4,13 @@ A StatefulSet of Kafka group members, with its Services and its disruption budge
   env       the settings that are its own, rendered
   replicas  as text; empty leaves the count to an autoscaler
   own       the values that hold its `resources` and `persistence`
+  artifacts Director's
 */}}
 {{- define "hooklane.servers" -}}
 {{- $root := .root -}}
 {{- $values := .root.Values -}}
 {{- $who := list .root .component -}}
+{{- $artifacts := .artifacts | default dict -}}
 {{- $certificates := include "hooklane.certificates" .root | fromJson -}}
 apiVersion: apps/v1
 kind: StatefulSet
@@ -65,6 +67,9 @@ spec:
             {{- include "hooklane.settings" (merge (dict "PORT" $values.port "DATA_DIR" "/var/lib/hooklane/data") $values.settings (dict "HOST" "0.0.0.0")) | trim | nindent 12 }}
             {{- include "hooklane.kafkaSettings" $root | trim | nindent 12 }}
             {{- .env | trim | nindent 12 }}
+          {{- with $artifacts.secret }}
+          envFrom: [{secretRef: {name: {{ quote . }}}}]
+          {{- end }}
           ports:
             - {name: http, containerPort: {{ $values.port }}}
           startupProbe:
@@ -89,6 +94,9 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/hooklane}
             - {name: tmp, mountPath: /tmp}
+            {{- if $artifacts.claim }}
+            - {name: artifacts, mountPath: /var/lib/artifacts}
+            {{- end }}
             {{- if $certificates }}
             - {name: certificates, mountPath: /etc/hooklane, readOnly: true}
             {{- end }}
@@ -97,6 +105,10 @@ spec:
         {{- if not .own.persistence.enabled }}
         - name: data
           emptyDir: {sizeLimit: {{ .own.persistence.size }}}
+        {{- end }}
+        {{- with $artifacts.claim }}
+        - name: artifacts
+          persistentVolumeClaim: {claimName: {{ quote . }}}
         {{- end }}
         {{- with $certificates }}
         - name: certificates

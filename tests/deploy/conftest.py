@@ -1,0 +1,2 @@
+# Those need outside programs and minutes. `make test-deploy` runs them.
+collect_ignore = ["live"]
