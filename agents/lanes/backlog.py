@@ -65,8 +65,8 @@ class Backlog:
             del self.young[delivery.seq]
             return
         # A payload is logged after its row and deleted before it, so a torn checkpoint leaks none.
-        if delivery.stored_bytes:
-            self._store.put(self._key(PAYLOAD_ROWS, delivery.seq), None)
+        # A former owner may have logged one that this row knows nothing of.
+        self._store.put(self._key(PAYLOAD_ROWS, delivery.seq), None)
         self._store.put(self._key(ROWS, delivery.seq), None)
         self.rows -= 1
         self.stored_bytes -= delivery.stored_bytes
@@ -89,6 +89,9 @@ class Backlog:
         self.rows += 1
         self.stored_bytes += delivery.stored_bytes
         self.last_row = delivery.seq
+
+    def payload_range(self) -> tuple[bytes, bytes]:
+        return self._key(PAYLOAD_ROWS, self.head), self._key(PAYLOAD_ROWS, self.last_row + 1)
 
     def advance_head(self) -> None:
         for key, _ in self._scan(self.head, 1):

@@ -10,6 +10,8 @@ from hooklane.schemas.topics import MIB
 MOST_EVENTS = 100
 MOST_BYTES = MIB
 LINGER_SECONDS = 1.0
+HALVED_SECONDS = 60
+"""How long a 413 keeps batches small. It may have been about one event."""
 
 _OPENING, _CLOSING = b'{"events":[', b"]}"
 _UNKNOWN_BYTES = MAX_OBJECT_BYTES + 4096
@@ -25,14 +27,14 @@ class Batches:
         self._gathered: list[Delivery] = []
         self._bytes = len(_OPENING + _CLOSING)
         self._most_events = MOST_EVENTS
-
-    @property
-    def due(self) -> float:
-        return self._gathered[0].entered_at + LINGER_SECONDS if self._gathered else math.inf
+        self._halved_until = 0.0
+        self.due = math.inf
 
     def next(self, clock: float) -> list[Delivery]:
         """A batch that is full or has waited long enough, or else nothing."""
         lane = self._lane
+        if clock >= self._halved_until:
+            self._most_events = MOST_EVENTS
         while len(self._gathered) < self._most_events:
             if not (delivery := lane.queue.next(clock)):
                 return self._cut() if self.due <= clock else []
@@ -42,11 +44,13 @@ class Batches:
             full = self._cut() if self._bytes + size > MOST_BYTES else []
             self._gathered.append(delivery)
             self._bytes += size
+            self.due = min(self.due, delivery.entered_at + LINGER_SECONDS)
             if full:
                 return full
         return self._cut()
 
-    def halve(self, refused_events: int) -> None:
+    def halve(self, refused_events: int, clock: float) -> None:
+        self._halved_until = clock + HALVED_SECONDS
         self._most_events = max(1, min(self._most_events, refused_events // 2))
         self.disband()
 
@@ -55,6 +59,6 @@ class Batches:
             self._lane.put_back(delivery)
 
     def _cut(self) -> list[Delivery]:
-        batch, self._gathered = self._gathered, []
+        batch, self._gathered, self.due = self._gathered, [], math.inf
         self._bytes = len(_OPENING + _CLOSING)
         return batch

@@ -1,5 +1,7 @@
 """What a lane remembers about its endpoint: the breaker, the pace and the clock."""
 
+import math
+
 import msgspec
 
 from hooklane.agents.lanes.policy import Policy
@@ -78,15 +80,19 @@ class Health(msgspec.Struct, gc=False, omit_defaults=True):
 
     def count_failure(self, probe: bool, clock: float, policy: Policy) -> None:
         self.failures += 1
-        if probe or (self.probe_at is None and self.failures >= policy.breaker_threshold):
+        if self.failures >= policy.breaker_threshold if self.probe_at is None else probe:
             self.probe_at = clock + policy.breaker_cooldown
             self.rate = None
 
     def start_drain(self, clock: float, policy: Policy) -> None:
         self.failures = 0
         self.probe_at = None
-        self.drain_from = clock
+        self.drain_from = self.after_drain(clock)
         self.rate = min(FIRST_RATE, policy.drain_rate)
+
+    def after_drain(self, clock: float) -> float:
+        """Now, but after the last drain's start even if the clock has stood or gone back."""
+        return max(clock, math.nextafter(self.drain_from, math.inf))
 
     def speed_up(self, waiting: bool, clock: float, policy: Policy) -> None:
         if self.rate is None or (not waiting and clock >= self.throttled_until):

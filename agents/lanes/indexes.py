@@ -63,34 +63,39 @@ class Schedule(_Index):
 
 
 class Chains(_Index):
-    """For each object, its deliveries in order: the head and tail, and a link from each."""
+    """For each object, its deliveries in order: the head and tail, and links between them.
+
+    A link names a run of those that follow, so that a long chain takes few writes.
+    """
 
     def __init__(self, scratch: Disk) -> None:
         super().__init__(scratch)
         self._memory: dict[bytes, bytes] = {}
 
-    def append(self, delivery: Delivery) -> bool:
-        """Whether it is its object's head."""
-        key, seq = _ends_key(delivery), delivery.seq
-        if not (ends := self._get(key)):
-            self._put(key, _PAIR.pack(seq, seq))
-            return True
-        head, tail = _PAIR.unpack(ends)
-        self._put(_link_key(tail), seq.to_bytes(8))
-        self._put(key, _PAIR.pack(head, seq))
-        return False
+    def extend(self, object_id: str, seqs: list[int]) -> bool:
+        """Whether the first of them is the object's head."""
+        key = _ends_key(object_id)
+        ends = self._get(key)
+        head, tail = _PAIR.unpack(ends) if ends else (seqs[0], seqs[0])
+        if run := seqs if ends else seqs[1:]:
+            self._put(_link_key(tail), struct.pack(f">{len(run)}q", *run))
+        self._put(key, _PAIR.pack(head, seqs[-1]))
+        return not ends
 
     def is_head(self, delivery: Delivery) -> bool:
-        ends = self._get(_ends_key(delivery))
+        ends = self._get(_ends_key(delivery.object_id))
         return bool(ends and _PAIR.unpack(ends)[0] == delivery.seq)
 
     def advance(self, delivery: Delivery) -> int | None:
         """Drop the head of this delivery's object, and return the next."""
-        key = _ends_key(delivery)
+        key = _ends_key(delivery.object_id)
         head, tail = _PAIR.unpack(self._pop(key))
         if head == tail:
             return None
-        following = int.from_bytes(self._pop(_link_key(head)))
+        run = self._pop(_link_key(head))
+        following = int.from_bytes(run[:8])
+        if rest := run[8:]:
+            self._put(_link_key(following), rest)
         self._put(key, _PAIR.pack(following, tail))
         return following
 
@@ -115,8 +120,8 @@ class Chains(_Index):
         return value
 
 
-def _ends_key(delivery: Delivery) -> bytes:
-    return f"o{delivery.object_id}".encode()
+def _ends_key(object_id: str | None) -> bytes:
+    return f"o{object_id}".encode()
 
 
 def _link_key(seq: int) -> bytes:

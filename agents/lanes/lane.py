@@ -45,7 +45,7 @@ class Lane(Records):
 
     def configure(self, now: float) -> None:
         """Take up the endpoint as it is now. Then `wake` the lane, if it has a past."""
-        shell, health, before = self.context.shell, self.health, self.endpoint
+        shell, health = self.context.shell, self.health
         self.endpoint = endpoint = shell.endpoint(self.id)
         health.set_paused(bool(endpoint and shell.is_paused(endpoint)), now)
         if not endpoint or endpoint.disabled_reason:
@@ -56,8 +56,9 @@ class Lane(Records):
             health.epoch = endpoint.epoch
             if self.backlog:
                 outcomes.drain(self, health.clock(now))
-        if before and endpoint and before.rate_limit != endpoint.rate_limit:
-            health.next_send_at = 0
+        if endpoint:  # A rate limit that was raised or lifted holds no longer.
+            gap_seconds = 1 / endpoint.rate_limit if endpoint.rate_limit else 0
+            health.next_send_at = min(health.next_send_at, health.clock(now) + gap_seconds)
         mode = endpoint.mode if endpoint else "pull"
         self.pushing = mode != "pull" and not (self.disabled or health.paused_at)
         if self.batches:
@@ -133,26 +134,37 @@ class Lane(Records):
             for delivery in request.deliveries:
                 if delivery.body is None:
                     self.kill(delivery, now, None, PAYLOAD_GONE)
+                    self.arm(0, now)  # For the digest, and for those that waited behind it.
             request.deliveries = [d for d in request.deliveries if d.body is not None]
         current = self.pushing and self.context.sending and request.endpoint is self.endpoint
         if current and request.deliveries:
             request.started_at = now
             self.context.shell.post(request)
-        elif self._end(request, now):
-            for delivery in request.deliveries:
-                self.put_back(delivery)
-            self.wake(now)
+        else:
+            self.answered(request, None, now)
 
-    def answered(self, request: Request, answer: Answer, now: float) -> None:
-        if not self._end(request, now):
-            return
+    def answered(self, request: Request, answer: Answer | None, now: float) -> None:
+        """None if the request never went out."""
+        self.in_flight -= 1
+        self.probing &= not request.probe
+        self.context.changed[self] = None
+        if self.context.owned:
+            if answer is None or answer.ours:
+                self._take_back(request, OUR_FAULT_SECONDS if answer else 0, now)
+            else:
+                self._settle(request, answer, now)
+        if request.charged:  # Last, as this lane may be waiting for the slot and must know first.
+            self.context.budgets.release(request.endpoint.customer_id, now)
+
+    def _take_back(self, request: Request, rest_seconds: float, now: float) -> None:
+        health = self.health
+        health.next_send_at = max(health.next_send_at, health.clock(now) + rest_seconds)
+        for delivery in request.deliveries:
+            self.put_back(delivery)
+        self.wake(now)
+
+    def _settle(self, request: Request, answer: Answer, now: float) -> None:
         health, verdict, seconds = self.health, judge(answer), now - request.started_at
-        if verdict is Verdict.OUR_FAULT:
-            health.next_send_at = max(health.next_send_at, health.clock(now) + OUR_FAULT_SECONDS)
-            for delivery in request.deliveries:
-                self.put_back(delivery)
-            self.wake(now)
-            return
         self.slow, self.active_at = seconds > SLOW_SECONDS, now
         latency_ms = int(seconds * 1000)
         attempt = Attempt(request.started_at, answer.status, latency_ms, answer.error, answer.body)
@@ -165,7 +177,7 @@ class Lane(Records):
             self.pump(now)
             return
         if self.batches and answer.status == 413 and len(request.deliveries) > 1:
-            self.batches.halve(len(request.deliveries))
+            self.batches.halve(len(request.deliveries), health.clock(now))
         if self._is_current(request):
             outcomes.record_failure(self, request, verdict, answer, now)
         outcomes.fail_deliveries(self, request, verdict, answer, attempt, now)
@@ -235,20 +247,12 @@ class Lane(Records):
         if queue.urgent:
             delivery = queue.next_urgent()
         elif probe:
+            walking = queue.walking
             delivery = queue.next_probe(clock)
-            if not delivery and queue.due > clock:
+            if not (delivery or walking):
                 self.health.probe_at = clock + self.context.policy.breaker_cooldown
         elif self.batches:
             return self.batches.next(clock)
         else:
             delivery = queue.next(clock)
         return [delivery] if delivery else []
-
-    def _end(self, request: Request, now: float) -> bool:
-        """Free the request's slot. Whether the lane is still this worker's."""
-        if request.charged:
-            self.context.budgets.release(request.endpoint.customer_id, now)
-        self.in_flight -= 1
-        self.probing &= not request.probe
-        self.context.changed[self] = None
-        return self.context.owned

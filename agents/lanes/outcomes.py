@@ -27,7 +27,7 @@ def fail_deliveries(
             lane.kill(delivery, now, attempt)
             continue
         backoff_seconds = 0 if split else policy.backoff_seconds(delivery.attempts, jitter)
-        delivery.tried_at = math.nextafter(clock, math.inf)  # After a drain that this answer began.
+        delivery.tried_at = lane.health.after_drain(clock)
         delivery.not_before = clock + asked_seconds
         delivery.due = clock + max(backoff_seconds, asked_seconds)
         lane.note(delivery, "retrying", now, attempt)

@@ -42,7 +42,6 @@ class Verdict(Enum):
     REFUSED = auto()
     BAD_PAYLOAD = auto()
     """Refused too, but by an endpoint that is up."""
-    OUR_FAULT = auto()
 
 
 _VERDICTS: dict[int | None, Verdict] = {
@@ -56,8 +55,6 @@ _VERDICTS: dict[int | None, Verdict] = {
 
 
 def judge(answer: Answer) -> Verdict:
-    if answer.ours:
-        return Verdict.OUR_FAULT
     if answer.status == 503 and answer.retry_after:
         return Verdict.THROTTLED
     return _VERDICTS.get(answer.status, Verdict.FAILED)

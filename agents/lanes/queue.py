@@ -6,6 +6,7 @@ and `rewalk` derives it anew.
 """
 
 import math
+from collections import defaultdict
 
 from hooklane.agents.lanes.backlog import Backlog
 from hooklane.agents.lanes.health import Health
@@ -16,6 +17,8 @@ from hooklane.tables.disk import Disk
 WINDOW = 128
 STEPS = 128
 """Deliveries that one call may pass over, so that no lane holds the worker."""
+REFILL_STEPS = 8
+"""What it counts for to read a window and find that all of it waits behind other deliveries."""
 
 
 class Queue:
@@ -56,6 +59,10 @@ class Queue:
         self._schedule = self._chains = None
 
     @property
+    def walking(self) -> bool:
+        return bool(self._window) or self._cursor is not None
+
+    @property
     def due(self) -> float:
         """When `next` may have something."""
         if self._window or self._cursor is not None:
@@ -66,20 +73,26 @@ class Queue:
         if delivery.cause is Cause.RETRY:
             self.urgent.append(delivery.seq)
         elif self._cursor is None:
-            if len(self._window) < WINDOW:
-                self._window.append(delivery.seq)
-            else:
+            if len(self._window) >= WINDOW:
                 self._cursor = delivery.seq
+            elif not self.ordered or self._leads(delivery.object_id, [delivery.seq]):
+                self._window.append(delivery.seq)
 
-    def next(self, clock: float) -> Delivery | None:
+    def next(self, clock: float, *, retries: bool = True) -> Delivery | None:
         """Take a delivery whose time has come: a retry, or else the oldest new one."""
-        for _ in range(STEPS):
-            if self._schedule and self._schedule.first <= clock:
+        steps = 0
+        while steps < STEPS:
+            steps += 1
+            if retries and self._schedule and self._schedule.first <= clock:
                 delivery = self._filed(self._schedule)
                 if delivery and self._due_of(delivery) > clock:
                     continue  # It has a later entry.
-            elif self._window or (self._cursor is not None and self._refill(self._cursor)):
+            elif self._window:
                 delivery = self._walk(clock)
+            elif self._cursor is not None:
+                self._refill(self._cursor)
+                steps += REFILL_STEPS
+                continue
             else:
                 return None
             if delivery:
@@ -89,9 +102,9 @@ class Queue:
 
     def next_probe(self, clock: float) -> Delivery | None:
         """Take a new delivery, or else the one whose turn it is, whatever its backoff."""
-        if (delivery := self.next(clock)) or self.due <= clock:
-            return delivery
-        schedule, passed = self._schedule, list[Delivery]()
+        if self.walking:
+            return self.next(clock, retries=False)
+        schedule, passed, delivery = self._schedule, list[Delivery](), None
         while schedule and schedule.first < math.inf and not delivery and len(passed) < STEPS:
             delivery = self._filed(schedule)
             if delivery and delivery.not_before > clock:
@@ -140,20 +153,34 @@ class Queue:
         draining = delivery.tried_at <= self._health.drain_from
         return delivery.not_before if draining else delivery.due
 
-    def _refill(self, cursor: int) -> bool:
-        self._window = self._backlog.seqs(cursor, WINDOW)
-        self._cursor = self._window[-1] + 1 if len(self._window) == WINDOW else None
-        return bool(self._window)
+    def _refill(self, cursor: int) -> None:
+        if self.ordered:
+            deliveries = self._backlog.read(cursor, WINDOW)
+            seqs = [delivery.seq for delivery in deliveries]
+            self._window = self._heads(deliveries)
+        else:
+            self._window = seqs = self._backlog.seqs(cursor, WINDOW)
+        self._cursor = seqs[-1] + 1 if len(seqs) == WINDOW else None
+
+    def _heads(self, deliveries: list[Delivery]) -> list[int]:
+        """Chain them by object. Those that wait for no other."""
+        runs: defaultdict[str | None, list[int]] = defaultdict(list)
+        for delivery in deliveries:
+            if delivery.cause is not Cause.RETRY:
+                runs[delivery.object_id].append(delivery.seq)
+        unordered = runs.pop(None, [])
+        return sorted(unordered + [seqs[0] for key, seqs in runs.items() if self._leads(key, seqs)])
+
+    def _leads(self, object_id: str | None, seqs: list[int]) -> bool:
+        """Put them at the end of their object's chain. Whether the first may go."""
+        if object_id is None:
+            return True
+        self._chains = self._chains or Chains(self._scratch)
+        return self._chains.extend(object_id, seqs)
 
     def _walk(self, clock: float) -> Delivery | None:
         delivery = self._backlog.get(self._window.pop(0))
-        if not delivery or delivery.cause is Cause.RETRY:
-            return None
-        if self.ordered and delivery.object_id is not None:
-            self._chains = self._chains or Chains(self._scratch)
-            if not self._chains.append(delivery):
-                return None
-        if delivery.seq in self.taken:
+        if not delivery or delivery.cause is Cause.RETRY or delivery.seq in self.taken:
             return None
         if delivery.attempts and self._due_of(delivery) > clock:
             self.file(delivery)
