@@ -139,6 +139,8 @@ class Api:
 
 
 class Worker:
+    command = WORKER
+
     def __init__(self, deployment, name, settings):
         self.name = name
         self.port = free_port()
@@ -164,7 +166,7 @@ class Worker:
         self.close()
         self.environment |= variables(**settings)
         with self.log_path.open("ab") as output:
-            self.process = Child(WORKER, output, self.environment)
+            self.process = Child(self.command, output, self.environment)
 
     async def start(self, **settings):
         self.launch(**settings)
