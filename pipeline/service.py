@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from hooklane.agents.directory import Directory
 from hooklane.agents.eventlog import EventLog
+from hooklane.agents.history.view import History
 from hooklane.agents.metrics.meter import Meter
 from hooklane.agents.registrar.client import RegistrarClient
-from hooklane.agents.history.view import History
 from hooklane.agents.replay.runner import Replays
 from hooklane.agents.sender.agent import Sender
 from hooklane.pipeline.settings import Settings

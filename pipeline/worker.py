@@ -8,15 +8,15 @@ from hooklane.agents.directory import Directory
 from hooklane.agents.egress import Egress
 from hooklane.agents.eventlog import EventLog
 from hooklane.agents.fanout import FanOut
+from hooklane.agents.history.view import History
 from hooklane.agents.keyring import Keyring
 from hooklane.agents.lanes.budgets import Budgets
 from hooklane.agents.metrics.meter import Meter
 from hooklane.agents.registrar.agent import Registrar
 from hooklane.agents.registrar.client import RegistrarClient
 from hooklane.agents.registry import EventReader
-from hooklane.agents.history.view import History
-from hooklane.agents.replay.runner import Replays
 from hooklane.agents.replay.jobs import Jobs
+from hooklane.agents.replay.runner import Replays
 from hooklane.agents.sender.agent import Sender
 from hooklane.agents.sender.courier import Courier
 from hooklane.pipeline.api import serve_api
@@ -46,7 +46,9 @@ def assemble(settings: Settings, app: Worker) -> Service:
     meter = Meter(app, sender)
     REGISTRY.register(Metrics(meter, settings))
     calls = RateLimiter(settings.api_rate_limit)
-    service = Service(settings, app, directory, registrar, calls, events, sender, history, replays, meter)
+    service = Service(
+        settings, app, directory, registrar, calls, events, sender, history, replays, meter
+    )
     serve_api(service)
     return service
 

@@ -83,6 +83,10 @@ class Topics:
         return Topic(f"{self.prefix}.endpoints", 1, None)
 
     @cached_property
+    def replays(self) -> Topic:
+        return Topic(f"{self.prefix}.replays", 1, None)
+
+    @cached_property
     def notices(self) -> Topic:
         return Topic(f"{self.prefix}.notices", 1, 7 * DAY_SECONDS)
 
@@ -99,6 +103,7 @@ class Topics:
             self.attempts,
             self.changes,
             self.endpoints,
+            self.replays,
             self.notices,
             *self.tiers.values(),
         ]

@@ -6,11 +6,12 @@ import time
 import pytest
 
 from hooklane.pipeline.api import ROUTES
-from hooklane.pipeline.api.access import ADMIN, CUSTOMER, PUBLISHER
+from hooklane.pipeline.api.access import ADMIN, CUSTOMER, MEMBER, PUBLISHER
 from hooklane.tables.web.routes import PATH_PARAMETER
 from hooklane.tables.web.values import fields_of
 from tests.api.problems import assert_problem
 from tests.support.deployment import ENDPOINTS, PUBLISH_KEY
+from tests.support.history import listed
 
 OPEN_ROUTES = {"/v1/portal/sessions"}
 """The routes under /v1 that take no key."""
@@ -20,7 +21,18 @@ async def own_endpoint(customer):
     return (await customer.create_endpoint(mode="pull"))["id"]
 
 
-OWNED = {"endpoint_id": own_endpoint}
+async def own_delivery(customer):
+    endpoint = await customer.create_endpoint(mode="pull")
+    await customer.publish()
+    return (await listed(customer, endpoint, 1))[0]["id"]
+
+
+async def own_replay(customer):
+    path = f"{ENDPOINTS}/{await own_endpoint(customer)}/replay"
+    return (await customer.post(path, {"from": 0, "to": 1}))["id"]
+
+
+OWNED = {"delivery_id": own_delivery, "replay_id": own_replay, "endpoint_id": own_endpoint}
 """For each parameter in the path of a customer's route, how a customer comes to own one."""
 
 REQUIRED = {"from": 0, "to": int(time.time()), "event_types": ["*"]}
@@ -73,7 +85,7 @@ async def test_the_admin_key_must_name_the_customer(deployment, route):
     assert_problem(await call(deployment.admin, route), 422, "Hooklane-Customer")
 
 
-@routes(lambda route: route.access is CUSTOMER and "{" in route.path)
+@routes(lambda route: route.access in (CUSTOMER, MEMBER) and "{" in route.path)
 async def test_another_customers_id_is_a_404(deployment, route):
     owner, other = deployment.customer(), deployment.customer()
     ids = {name: await OWNED[name](owner) for name in PATH_PARAMETER.findall(route.path)}
@@ -87,7 +99,11 @@ async def test_another_customers_id_is_a_404(deployment, route):
     assert (await call(owner, route, ids)).status not in (401, 403, 404, 500)
 
 
-@routes(lambda route: route.access is CUSTOMER and route.method == "GET" and "{" not in route.path)
+@routes(
+    lambda route: (
+        route.access in (CUSTOMER, MEMBER) and route.method == "GET" and "{" not in route.path
+    )
+)
 async def test_a_list_holds_nothing_of_another_customer(deployment, route):
     owner = deployment.customer()
     ids = [await own(owner) for own in OWNED.values()]

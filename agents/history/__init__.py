@@ -1,0 +1,1 @@
+"""What became of every delivery: a view of the attempts topic, and the ways to search it."""
