@@ -3,12 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := $(wildcard agents director pipeline schemas tables)
 
-.PHONY: demo test test-deploy lint format bench chaos
+.PHONY: simulate demo test test-deploy lint format bench chaos
 
 demo: .venv/installed
 	$(BIN)/hooklane demo
 
 test: .venv/installed-dev
+	$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest $(ARGS)
 
 test-deploy: .venv/installed-dev
@@ -28,6 +29,9 @@ format: .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+simulate: .venv/installed-dev
+	$(BIN)/python -m tests.simulator $(ARGS)
 
 chaos: .venv/installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -70,6 +70,8 @@ class Delivery(msgspec.Struct, array_like=True, tag=0, gc=False):
     due: float = 0
     not_before: float = 0
     """From `Retry-After`: not even a drain or a probe goes sooner."""
+    splits: int = 0
+    """Attempts in a batch that was too large. They do not lengthen the backoff."""
 
 
 def fresh_delivery(event: Event, position: bytes, table_offset: int) -> Delivery:
@@ -115,7 +117,7 @@ class Note(msgspec.Struct, array_like=True, gc=False):
 
 
 class Notice(msgspec.Struct, array_like=True):
-    """A record of `notices`: something that an endpoint's owner should hear of."""
+    """A record of `notices` and `mail`: something that an endpoint's owner should hear of."""
 
     kind: Literal["failing", "recovered", "disabled", "dead_letters"]
     customer_id: str

@@ -22,11 +22,13 @@ def fail_deliveries(
     split = answer.status == 413 and len(request.deliveries) > 1
     for delivery in request.deliveries:
         delivery.attempts += 1
+        delivery.splits += split
         delivery.client_errors += verdict in _CLIENT_ERRORS and not split
         if delivery.cause is Cause.RETRY or delivery.client_errors >= policy.client_error_attempts:
             lane.kill(delivery, now, attempt)
             continue
-        backoff_seconds = 0 if split else policy.backoff_seconds(delivery.attempts, jitter)
+        failures = delivery.attempts - delivery.splits
+        backoff_seconds = 0 if split else policy.backoff_seconds(failures, jitter)
         delivery.tried_at = lane.health.after_drain(clock)
         delivery.not_before = clock + asked_seconds
         delivery.due = clock + max(backoff_seconds, asked_seconds)

@@ -4,7 +4,11 @@ import argparse
 import sys
 from collections import Counter
 from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 
+from hooklane.tables.disk import Disk
+from tests.simulator.blocked import hold_ups
 from tests.simulator.day import live_the_day
 from tests.simulator.scenario import command_for, simulate
 
@@ -33,7 +37,11 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the seed to begin with")
     parser.add_argument("--seed", type=int, help="repeat one seed, with a traceback")
     parser.add_argument("--day", action="store_true", help="a day with an outage, at full size")
+    parser.add_argument("--blocked", action="store_true", help="time a blocked object on RocksDB")
     arguments = parser.parse_args()
+    if arguments.blocked:
+        with TemporaryDirectory() as folder:
+            return show(hold_ups(lambda: Disk(Path(mkdtemp(dir=folder)))))
     if arguments.day:
         return show(asdict(live_the_day()))
     if arguments.seed is not None:

@@ -105,7 +105,7 @@ class Scenario:
         mix = self.random.sample(BEHAVIOURS, self.random.choice([1, 1, 2, 4]))
         if self.random.random() < 0.1:
             mix = [*mix * 5, answers(self.random.choice([410, 413]))]
-        return lambda request: self.random.choice(mix)(request)
+        return lambda request: self.random.choice(mix)(request)  # noqa: PLW0108 (drawn each time)
 
     def _name(self):
         return self.random.choice(self.names)

@@ -176,12 +176,13 @@ class Term:
         key, status = (request.endpoint.id, delivery.event_id), answer.status
         watch.promises.pop(delivery.seq, None)
         split = status == 413 and len(request.deliveries) > 1
-        self.referee.refusals[key] += status in (400, 403, 413) and not split
+        refused = 400 <= (status or 0) < 500 and status not in (408, 410, 429)
+        self.referee.refusals[key] += refused and not split
         if delivery.cause is Cause.RETRY:
             self.by_hand.add(key)
         elif status != 200:
             schedule, attempts = self.policy.retry_schedule, delivery.attempts + 1
-            backoff = 0 if split else schedule[min(attempts, len(schedule)) - 1]
+            backoff = 0 if split else schedule[min(attempts - delivery.splits, len(schedule)) - 1]
             asked = now + float(answer.retry_after or -math.inf)
             paused = self.worker.is_paused(request.endpoint)
             latest = math.inf if paused else max(now + 1.2 * backoff, asked)
@@ -211,6 +212,6 @@ class Term:
             require(may_hurry or now >= promise.earliest - EPSILON, "an early retry", key)
             late = now - max(promise.latest, held_at)
             require(not timed or late <= LATE_SECONDS, "a late retry", key, late)
-        elif endpoint_id in referee.healthy and timed and key not in referee.arrived:
+        elif endpoint_id in referee.healthy and timed and key not in referee.settled:
             late = now - max(referee.published_at[key] + self.worker.skew, held_at)
             require(late <= LATE_SECONDS, "a healthy lane was delayed", key, late)

@@ -13,7 +13,7 @@ from hooklane.schemas.topics import TIER_SECONDS
 from hooklane.tables import checkpoint
 from hooklane.tables.log import Partition
 from hooklane.tables.store import Store
-from tests.simulator.machinery import Call, MemoryDisk, Wait
+from tests.simulator.machinery import Call, Wait
 
 CHECKPOINT_SECONDS = 0.25
 IDLE_CHECKPOINT_SECONDS = 30
@@ -24,8 +24,8 @@ TIERS = list(TIER_SECONDS.values())
 class Worker:
     def __init__(self, world, disks=None, skew=0.0):
         self.world, self.skew, self.referee = world, skew, world.referee
-        self.disks = self.disk, self.sightings = disks or (MemoryDisk(), MemoryDisk())
-        self.scratch = MemoryDisk()
+        self.disks = self.disk, self.sightings = disks or (world.make_disk(), world.make_disk())
+        self.scratch = world.make_disk()
         self.budgets = Budgets(*world.slots)
         self.charged = Counter()
         """The referee's own count of the slots in use, by customer."""

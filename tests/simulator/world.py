@@ -10,7 +10,7 @@ from hooklane.agents.lanes.policy import Policy
 from hooklane.agents.timers import RESCUE_SECONDS, TIMERS
 from hooklane.schemas.delivery import LANE_RECORDS, Cause, Delivery, position_of
 from hooklane.schemas.endpoint import Endpoint, lane_number
-from tests.simulator.machinery import Clock
+from tests.simulator.machinery import Clock, MemoryDisk
 from tests.simulator.referee import Referee
 from tests.simulator.worker import Worker
 
@@ -34,9 +34,17 @@ def answers(status, seconds=0.02, **fields):
 
 
 class World:
-    def __init__(self, seed=0, policy=DEFAULTS, partitions=1, workers=1, slots=(100, 1000)):
+    def __init__(
+        self,
+        seed=0,
+        policy=DEFAULTS,
+        partitions=1,
+        workers=1,
+        slots=(100, 1000),
+        make_disk=MemoryDisk,
+    ):
         self.random, self.clock = Random(seed), Clock()
-        self.policy, self.slots = policy, slots
+        self.policy, self.slots, self.make_disk = policy, slots, make_disk
         self.referee = Referee(self)
         self.endpoints, self.pauses, self.receivers = {}, set(), {}
         self.events, self.past_retention = {}, set()
@@ -150,7 +158,8 @@ class World:
         if self.random.random() < self.timer_loss:
             for key, at in packed.timers:
                 self.referee.excuse(key, at + 2 * RESCUE_SECONDS)
-            self.clock.later(self.random.uniform(0, 3 * tier), self._arrive, number, packed)
+            if self.random.random() < 0.5:  # Not lost after all, but early or stale.
+                self.clock.later(self.random.uniform(0, 3 * tier), self._arrive, number, packed)
             return
         skew = self.owners[number].skew if self.owners[number] else 0
         leaves_at = max(packed.leaves_at(tier, now + skew) - skew, self._tier_free_at[number, tier])
