@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from hooklane.pipeline.kafka import Broker
+from tests.support.browser import browser  # noqa: F401
 from tests.support.deployment import deploy, deployment, shared_deployment  # noqa: F401
 from tests.support.receiver import receiver  # noqa: F401
 
