@@ -8,12 +8,15 @@ import time
 from collections.abc import Collection
 
 import msgspec
+from prometheus_client import Gauge
 
 from hooklane.tables.app import App
 from hooklane.tables.cluster import LATEST
 from hooklane.tables.processor import Claim
 
 POLL_SECONDS = 1
+
+SILENCE = Gauge("hooklane_kafka_silent_seconds", "Time since Kafka last told where the sources end")
 
 
 class TopicLag(msgspec.Struct):
@@ -31,6 +34,8 @@ class Lag:
         self._ends: dict[Claim, int] = {}
         self._behind: dict[Claim, tuple[int, float]] = {}
         """The committed offset, and when it was first seen behind the end."""
+        self._answered_at = time.monotonic()
+        SILENCE.set_function(lambda: time.monotonic() - self._answered_at)
         app.tasks.spawn(self._keep_polling())
 
     def by_topic(self) -> dict[str, TopicLag]:
@@ -53,6 +58,7 @@ class Lag:
             claims = self._app.sources.claims.values()
             watched = {c.partition: c for c in claims if c.partition.topic not in self._ignored}
             ends = await self._app.cluster.offsets(watched, LATEST)
+            self._answered_at = time.monotonic()
             self._ends = {watched[partition]: end for partition, end in ends.items()}
             before, now, self._behind = self._behind, time.monotonic(), {}
             for claim, end in self._ends.items():
