@@ -9,6 +9,8 @@ from hooklane.agents.metrics.meter import Meter
 from hooklane.agents.registrar.client import RegistrarClient
 from hooklane.agents.replay.runner import Replays
 from hooklane.agents.sender.agent import Sender
+from hooklane.agents.sender.pull import Pull
+from hooklane.agents.sender.trials import Trials
 from hooklane.pipeline.settings import Settings
 from hooklane.tables.app import App
 from hooklane.tables.web.limits import RateLimiter
@@ -27,3 +29,5 @@ class Service:
     history: History
     replays: Replays
     meter: Meter
+    pull: Pull
+    trials: Trials

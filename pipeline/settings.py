@@ -74,6 +74,9 @@ class Settings:
         HTTP_URL, "", "How customers reach the API. `ADVERTISED_URL` unless set."
     )
     url: str = setting(HTTP_URL, "", "The API that commands call. `PUBLIC_URL` unless set.")
+    portal_origins: tuple[str, ...] = setting(
+        forms.ORIGINS, "", "Origins that may show the portal in a frame."
+    )
     log_level: str = setting(
         forms.choice("DEBUG", "INFO", "WARNING", "ERROR"), "INFO", "The least level logged."
     )
@@ -137,6 +140,7 @@ class Settings:
     smtp_url: str | None = setting(
         forms.url("smtp", "smtps"), "", "The server that mails notices.", secret=True
     )
+    smtp_ca_file: Path | None = setting(FILE, "", "PEM authorities that sign that server.")
     mail_from: str = setting(forms.MAIL_ADDRESS, "hooklane@localhost", "The sender of notices.")
 
     def __post_init__(self) -> None:
@@ -250,7 +254,7 @@ def _conflicts(settings: Settings) -> Iterator[str]:
 
 def _unusable_certificates(settings: Settings) -> Iterator[str]:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for name in ("KAFKA_CA_FILE", "CA_FILE", "SCHEMA_REGISTRY_CA_FILE"):
+    for name in ("KAFKA_CA_FILE", "CA_FILE", "SCHEMA_REGISTRY_CA_FILE", "SMTP_CA_FILE"):
         if path := getattr(settings, name.lower()):
             try:
                 context.load_verify_locations(path)

@@ -12,6 +12,9 @@ from hooklane.agents.history.view import History
 from hooklane.agents.keyring import Keyring
 from hooklane.agents.lanes.budgets import Budgets
 from hooklane.agents.metrics.meter import Meter
+from hooklane.agents.notices.herald import Herald
+from hooklane.agents.notices.mailer import Mailer
+from hooklane.agents.notices.smtp import Smtp
 from hooklane.agents.registrar.agent import Registrar
 from hooklane.agents.registrar.client import RegistrarClient
 from hooklane.agents.registry import EventReader
@@ -19,6 +22,8 @@ from hooklane.agents.replay.jobs import Jobs
 from hooklane.agents.replay.runner import Replays
 from hooklane.agents.sender.agent import Sender
 from hooklane.agents.sender.courier import Courier
+from hooklane.agents.sender.pull import Pull
+from hooklane.agents.sender.trials import Trials
 from hooklane.pipeline.api import serve_api
 from hooklane.pipeline.hosting import Worker, host
 from hooklane.pipeline.metrics import Metrics
@@ -43,11 +48,26 @@ def assemble(settings: Settings, app: Worker) -> Service:
     app.add_processor(sender)
     history = History(app, topics.attempts, settings.sample_successes_after)
     replays = Replays(app, Jobs(app, topics.replays), directory, history, sender)
+    url = settings.smtp_url
+    smtp = Smtp(url, settings.mail_from, settings.smtp_ca_file) if url else None
+    app.add_processor(Herald(app, topics, mails=bool(smtp)))
+    app.add_processor(Mailer(app, topics.mail, directory, smtp))
     meter = Meter(app, sender)
     REGISTRY.register(Metrics(meter, settings))
     calls = RateLimiter(settings.api_rate_limit)
     service = Service(
-        settings, app, directory, registrar, calls, events, sender, history, replays, meter
+        settings,
+        app,
+        directory,
+        registrar,
+        calls,
+        events,
+        sender,
+        history,
+        replays,
+        meter,
+        Pull(sender),
+        Trials(courier),
     )
     serve_api(service)
     return service

@@ -91,6 +91,10 @@ class Topics:
         return Topic(f"{self.prefix}.notices", 1, 7 * DAY_SECONDS)
 
     @cached_property
+    def mail(self) -> Topic:
+        return Topic(f"{self.prefix}.mail", 1, 7 * DAY_SECONDS)
+
+    @cached_property
     def tiers(self) -> dict[int, Topic]:
         return delay_tiers(self.prefix, self.partitions)
 
@@ -105,5 +109,6 @@ class Topics:
             self.endpoints,
             self.replays,
             self.notices,
+            self.mail,
             *self.tiers.values(),
         ]

@@ -6,16 +6,21 @@ from hooklane.agents.registrar.commands import Refused
 from hooklane.pipeline.api import (
     deliveries,
     endpoints,
-    health,
-    replays,
     event_types,
     events,
+    health,
+    keys,
     operations,
     overview,
+    pull,
+    replays,
     tables,
     tokens,
+    transfer,
+    trials,
 )
 from hooklane.pipeline.api.access import SERVICE
+from hooklane.pipeline.portal import portal_routes
 from hooklane.pipeline.service import Service
 from hooklane.tables.web.problems import Problem, unavailable
 from hooklane.tables.web.server import serve_routes
@@ -23,12 +28,16 @@ from hooklane.tables.web.server import serve_routes
 GROUPS = [
     events.routes,
     endpoints.routes,
+    trials.routes,
+    pull.routes,
     deliveries.routes,
     health.routes,
     replays.routes,
     event_types.routes,
     tokens.routes,
     operations.routes,
+    transfer.routes,
+    keys.routes,
     overview.routes,
     tables.routes,
 ]
@@ -38,7 +47,8 @@ _REFUSAL_STATUS = {"missing": 404, "conflict": 409, "gone": 410, "invalid": 422}
 
 
 def serve_api(service: Service) -> None:
-    site = serve_routes(service.app, "Hooklane", ROUTES, service.settings.max_body_bytes, _explain)
+    routes = [*ROUTES, *portal_routes(service.settings.portal_origins)]
+    site = serve_routes(service.app, "Hooklane", routes, service.settings.max_body_bytes, _explain)
     site[SERVICE] = service
 
 

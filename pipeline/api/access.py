@@ -37,6 +37,7 @@ class Call:
     """For the audit trail: "admin", or the token's id."""
     customer_id: str
     """Never empty under `CUSTOMER`. Elsewhere, empty unless a token or the header names one."""
+    read_only: bool = False
 
     @property
     def is_admin(self) -> bool:
@@ -111,7 +112,7 @@ async def _admit_member(request: web.Request, route: Route) -> Call:
         raise too_many(f"rate: a customer may make {rate:g} calls a second; slow down", wait)
     if route.writes and token.read_only:
         raise forbidden("this token is read-only; use one that may write")
-    return Call(service, request, token.id, token.customer_id)
+    return Call(service, request, token.id, token.customer_id, token.read_only)
 
 
 async def _admit_customer(request: web.Request, route: Route) -> Call:

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import asdict
 
+from hooklane.agents.history.search import ALL_STATUSES, LAST_MS, Wanted, search
 from hooklane.agents.lanes.health import HEALTHS, health_key
 from hooklane.agents.registrar.endpoints import MASK
 from hooklane.pipeline.api.access import ADMIN, Call
+from hooklane.pipeline.api.deliveries import delivery_view
 from hooklane.pipeline.api.endpoints import endpoint_view
 from hooklane.pipeline.api.overview import lane_view
+from hooklane.pipeline.api.spread import own_book
 from hooklane.schemas.delivery import delivery_id
 from hooklane.schemas.endpoint import Endpoint
 from hooklane.schemas.grants import TOKENS, token_key
@@ -82,6 +85,15 @@ async def _backlog(call: Call, key: str) -> Value | None:
     }
 
 
+async def _history(call: Call, key: str) -> Value | None:
+    if not call.service.directory.find(key):
+        return None
+    book = await own_book(call, call.require_lane(key))
+    wanted = call.service.history.retained(Wanted(0, LAST_MS, ALL_STATUSES, ["*"], None, None))
+    found, _ = search(book, [key], wanted, None, SHOWN_ROWS)
+    return {"deliveries": [delivery_view(one) for one in found]}
+
+
 class _Shown(NamedTuple):
     key: str
     look_up: Callable[[Call, str], Awaitable[Value | None]]
@@ -91,6 +103,7 @@ _BINARY = ("body", "digest", "position")
 _TABLES = {
     "endpoints": _Shown("an endpoint's id, or a customer's", _endpoints),
     "backlog": _Shown("an endpoint's id", _backlog),
+    "history": _Shown("an endpoint's id", _history),
 }
 
 

@@ -1,0 +1,1 @@
+"""Tells the operator and an endpoint's owner how the endpoint is doing."""
