@@ -12,6 +12,7 @@ from hooklane.tables.log import OutOfRange, Partition, Record
 
 BYTES_AN_EVENT = 16 * 1024
 MOST_BYTES = 1024 * 1024
+CLOSE_OFFSETS = 256
 
 
 class EventLog:
@@ -44,7 +45,9 @@ class EventLog:
         """One fetch for each run of offsets that lie close together."""
         cluster, records = self._cluster, list[Record]()
         while offsets:
-            start, size = min(offsets), min(MOST_BYTES, BYTES_AN_EVENT * len(offsets))
+            start = min(offsets)
+            close = sum(offset < start + CLOSE_OFFSETS for offset in offsets)
+            size = min(MOST_BYTES, BYTES_AN_EVENT * close)
             try:
                 batches = await cluster.fetch(
                     cluster.leader(partition), {partition: start}, "events", max_bytes=size

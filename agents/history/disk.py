@@ -18,7 +18,8 @@ class HistoryDisk(Disk):
             if other.name != layout:
                 shutil.rmtree(other)
         super().__init__(folder / layout)
-        self._db.set_options({"periodic_compaction_seconds": "0"})  # `drop` frees the space.
+        # `drop` frees the space. A blob file would stay for as long as one value in it lives.
+        self._db.set_options({"periodic_compaction_seconds": "0", "enable_blob_files": "false"})
         # A crash takes the offset back together with the rows, and Kafka has the rest.
         unlogged = WriteOptions()
         unlogged.disable_wal = self._impatient.disable_wal = True  # type: ignore[method-assign, assignment]
