@@ -1,12 +1,14 @@
 """Reads the `rejects` topic."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from hooklane.schemas import rejects as names
+from hooklane.schemas.delivery import position_of
 from hooklane.schemas.topics import Topic
 from hooklane.tables.cluster import EARLIEST, LATEST, Cluster
-from hooklane.tables.log import OutOfRange, Partition, Record
+from hooklane.tables.log import Headers, OutOfRange, Partition, Record
 
 _OURS = {names.REASON, names.PARTITION, names.OFFSET, names.TIMESTAMP, names.VERSION}
 
@@ -26,6 +28,30 @@ class Reject:
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes]]
+
+    @property
+    def position(self) -> bytes | None:
+        if self.partition is None or self.offset is None or self.published_at is None:
+            return None
+        with suppress(OverflowError):
+            return position_of(round(self.published_at * 1000), self.partition, self.offset)
+        return None
+
+    @property
+    def origin(self) -> str:
+        """The same for a record that was read, and so rejected, more than once."""
+        return position.hex() if (position := self.position) else str(self.id)
+
+
+def retry_note(origins: Iterable[str]) -> Headers:
+    return [(names.VERSION, b"1"), (names.RETRIED, " ".join(origins).encode())]
+
+
+def _noted(record: Record) -> list[str]:
+    """A producer's own header cannot pass for a note, since its record has a reason."""
+    headers = dict(record.headers)
+    note = None if names.REASON in headers else headers.get(names.RETRIED)
+    return note.decode(errors="replace").split() if note else []
 
 
 def reject_of(record: Record) -> Reject:
@@ -60,6 +86,16 @@ class Rejects:
 
     async def read(self, ids: range) -> AsyncIterator[Reject]:
         """Those of these that are kept, oldest first."""
+        async for record in self._records(ids):
+            if not _noted(record):
+                yield reject_of(record)
+
+    async def retried(self) -> set[str]:
+        """The origins of those that were published again."""
+        records = self._records(await self.ids())
+        return {origin async for record in records for origin in _noted(record)}
+
+    async def _records(self, ids: range) -> AsyncIterator[Record]:
         start = ids.start
         while start < ids.stop:
             kept = await self.ids()
@@ -69,7 +105,7 @@ class Rejects:
                     start = batch.next
                     for record in batch.records:
                         if record.offset < stop:
-                            yield reject_of(record)
+                            yield record
             except OutOfRange:
                 continue  # They passed retention meanwhile.
             return

@@ -5,6 +5,8 @@ PARTITION = "hooklane.partition"
 OFFSET = "hooklane.offset"
 TIMESTAMP = "hooklane.timestamp"
 VERSION = "hooklane.version"
+RETRIED = "hooklane.retried"
+"""On an empty record with no reason: a note of rejects that were published again."""
 
 MAX_REASON = 1000
 

@@ -32,6 +32,10 @@ class Create(_Command):
     fields: dict[str, Any]
     """Checked values of the settable fields, `disabled` among them."""
     secret: str
+    created_at: float | None = None
+    """This and the fields below are an imported endpoint's past."""
+    disabled_reason: str | None = None
+    old_secrets: list[tuple[str, float]] = []
 
 
 class Patch(_Command):
@@ -60,6 +64,13 @@ class AutoDisable(_Command):
     endpoint_id: str
     epoch: int
     reason: str
+
+
+class Rewrap(_Command):
+    key_id: bytes
+    """Of the master key that the asker has first."""
+    endpoints: list[tuple[str, str]]
+    """Each as its customer and id."""
 
 
 class IssueToken(_Command):
@@ -107,6 +118,7 @@ Command = (
     | Rotate
     | Delete
     | AutoDisable
+    | Rewrap
     | IssueToken
     | RedeemLink
     | RevokeToken

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hooklane.agents.egress.urls import check_headers, mask_url
-from hooklane.agents.keyring import MissingKey
+from hooklane.agents.keyring import MissingKey, key_id_of
 from hooklane.agents.registrar.commands import (
     OVERLAP_SECONDS,
     AutoDisable,
@@ -13,6 +13,7 @@ from hooklane.agents.registrar.commands import (
     Delete,
     Patch,
     Refused,
+    Rewrap,
     Rotate,
 )
 from hooklane.agents.registrar.ledger import Ledger, rule
@@ -66,9 +67,10 @@ def create(command: Create, ledger: Ledger) -> None:
             f"endpoints: a customer may have {ledger.max_endpoints} (HOOKLANE_MAX_ENDPOINTS); "
             "delete one first",
         )
+    created_at = ledger.now if command.created_at is None else command.created_at
     endpoint, credentials = _with_fields(
-        Endpoint(endpoint_id, customer_id, None, [], b"", ledger.now),
-        Credentials(None, {}, [(command.secret, None)]),
+        Endpoint(endpoint_id, customer_id, None, [], b"", created_at, "", command.disabled_reason),
+        Credentials(None, {}, [(command.secret, None), *command.old_secrets]),
         command.fields,
     )
     _check_secret(command.secret, endpoint)
@@ -131,6 +133,23 @@ def auto_disable(command: AutoDisable, ledger: Ledger) -> None:
     ledger.put(endpoint_key(endpoint.customer_id, endpoint.id), ENDPOINTS.encode(endpoint))
     if endpoint.customer_id != RESERVED_CUSTOMER:  # A notice never causes another.
         _audit(ledger, "endpoint.disabled", endpoint, reason=command.reason)
+
+
+@rule.register
+def rewrap(command: Rewrap, ledger: Ledger) -> float:
+    """Returns how many endpoints were under another key."""
+    if command.key_id != ledger.keyring.ids[0]:
+        raise Refused(
+            "conflict", "keys: the workers differ in their first master key; give all the same list"
+        )
+    rows = (ledger.get(endpoint_key(*names)) for names in command.endpoints)
+    stored = (ENDPOINTS.decode(row) for row in rows if row)
+    opened = [(e, _open(ledger, e)) for e in stored if key_id_of(e.sealed) != command.key_id]
+    for endpoint, credentials in opened:
+        _store(ledger, endpoint, credentials)
+    if opened:
+        ledger.audit("keys.rewrapped", None, key_id=command.key_id.hex(), endpoints=len(opened))
+    return len(opened)
 
 
 @rule.register

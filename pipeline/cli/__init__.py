@@ -5,12 +5,18 @@ import pkgutil
 import click
 
 COMMANDS = {
+    "deliveries": "hooklane.pipeline.cli.deliveries:deliveries",
     "demo": "hooklane.pipeline.cli.demo:demo",
     "dev": "hooklane.pipeline.cli.serve:dev",
     "director": "hooklane.pipeline.cli.director:director",
+    "endpoints": "hooklane.pipeline.cli.endpoints:endpoints",
+    "events": "hooklane.pipeline.cli.events:events",
     "kafka": "hooklane.pipeline.cli.serve:kafka",
+    "keys": "hooklane.pipeline.cli.keys:keys",
     "listen": "hooklane.pipeline.cli.listen:listen",
+    "offsets": "hooklane.pipeline.cli.offsets:offsets",
     "publish": "hooklane.pipeline.cli.publish:publish",
+    "rejects": "hooklane.pipeline.cli.rejects:rejects",
     "schema": "hooklane.pipeline.cli.schema:schema",
     "topics": "hooklane.pipeline.cli.topics:topics",
     "worker": "hooklane.pipeline.cli.serve:worker",
