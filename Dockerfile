@@ -16,6 +16,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp hooklane \
     && install -d -o hooklane -g hooklane /var/lib/hooklane
 COPY --from=build /opt/hooklane /opt/hooklane
 ENV PATH=/opt/hooklane/bin:$PATH \
+    HOME=/tmp \
     PYTHONUNBUFFERED=1 \
     HOOKLANE_HOST=0.0.0.0 \
     HOOKLANE_DATA_DIR=/var/lib/hooklane/data

@@ -90,6 +90,10 @@ affinity: {}
 priorityClassName: ""
 serviceAccountAnnotations: {}
 
+# An idle pod with the workers' settings, for commands that run while the workers do not.
+toolbox:
+  enabled: false
+
 # Routes the customer API and the portal, and nothing else.
 ingress:
   enabled: false

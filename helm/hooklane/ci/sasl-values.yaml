@@ -6,6 +6,7 @@ kafka:
   sasl: {mechanism: SCRAM-SHA-512, username: hooklane}
 authorities:
   kafka: {secret: kafka-ca}
+toolbox: {enabled: true}
 networkPolicy:
   kafka:
     to: [{ipBlock: {cidr: 10.2.0.0/24}}]

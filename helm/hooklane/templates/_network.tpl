@@ -24,8 +24,9 @@
 {{- define "hooklane.networkPolicy" -}}
 {{- $policy := .root.Values.networkPolicy -}}
 {{- $who := list .root .component -}}
-{{- $peers := dict "podSelector" (dict "matchLabels" (include "hooklane.selector" $who | fromYaml)) -}}
-{{- $test := dict "podSelector" (dict "matchLabels" (include "hooklane.selector" (list .root "test") | fromYaml)) -}}
+{{- $selector := include "hooklane.selector" $who | fromYaml -}}
+{{- $peers := dict "podSelector" (dict "matchLabels" $selector) -}}
+{{- $release := dict "podSelector" (dict "matchLabels" (omit $selector "app.kubernetes.io/component")) -}}
 {{- $http := list (dict "port" .root.Values.port "protocol" "TCP") -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -37,7 +38,7 @@ spec:
   ingress:
     - ports: {{ toJson $http }}
       {{- with $policy.clients }}
-      from: {{ concat (list $peers $test) . | toJson }}
+      from: {{ prepend . $release | toJson }}
       {{- end }}
   egress:
     # Each other

@@ -92,3 +92,37 @@ securityContext:
   value: /etc/hooklane/{{ lower $setting }}.pem
 {{- end }}
 {{- end -}}
+
+{{- define "hooklane.workerSettings" -}}
+{{- $ingressUrl := ternary (printf "https://%s" .Values.ingress.host) "" .Values.ingress.enabled }}
+{{- include "hooklane.settings" (dict
+  "PUBLIC_URL" (coalesce .Values.publicUrl $ingressUrl (include "hooklane.serviceUrl" .))
+  "ALLOW_NETWORKS" (join "," .Values.allowNetworks)) }}
+# For commands run in the pod, which the ingress would turn away.
+- name: HOOKLANE_URL
+  value: {{ include "hooklane.serviceUrl" . }}
+{{- include "hooklane.secretSettings" (list .Values.existingSecret false "ADMIN_KEY" "MASTER_KEY") }}
+{{- include "hooklane.secretSettings" (list .Values.existingSecret true "PUBLISH_KEY" "SCHEMA_REGISTRY_URL" "SMTP_URL" "EGRESS_PROXY") }}
+{{- end -}}
+
+{{- define "hooklane.sharedMounts" -}}
+- {name: tmp, mountPath: /tmp}
+{{- if include "hooklane.certificates" . | fromJson }}
+- {name: certificates, mountPath: /etc/hooklane, readOnly: true}
+{{- end }}
+{{- end -}}
+
+{{- define "hooklane.sharedVolumes" -}}
+- {name: tmp, emptyDir: {}}
+{{- with include "hooklane.certificates" . | fromJson }}
+- name: certificates
+  projected:
+    defaultMode: 288 # 0440
+    sources:
+      {{- range $setting, $file := . }}
+      - secret:
+          name: {{ quote $file.secret }}
+          items: [{key: {{ quote $file.key }}, path: {{ lower $setting }}.pem}]
+      {{- end }}
+{{- end }}
+{{- end -}}

@@ -11,7 +11,6 @@ A StatefulSet of Kafka group members, with its Services and its disruption budge
 {{- $values := .root.Values -}}
 {{- $who := list .root .component -}}
 {{- $artifacts := .artifacts | default dict -}}
-{{- $certificates := include "hooklane.certificates" .root | fromJson -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -93,15 +92,11 @@ spec:
           resources: {{ toJson .own.resources }}
           volumeMounts:
             - {name: data, mountPath: /var/lib/hooklane}
-            - {name: tmp, mountPath: /tmp}
             {{- if $artifacts.claim }}
             - {name: artifacts, mountPath: /var/lib/artifacts}
             {{- end }}
-            {{- if $certificates }}
-            - {name: certificates, mountPath: /etc/hooklane, readOnly: true}
-            {{- end }}
+            {{- include "hooklane.sharedMounts" $root | nindent 12 }}
       volumes:
-        - {name: tmp, emptyDir: {}}
         {{- if not .own.persistence.enabled }}
         - name: data
           emptyDir: {sizeLimit: {{ .own.persistence.size }}}
@@ -110,20 +105,10 @@ spec:
         - name: artifacts
           persistentVolumeClaim: {claimName: {{ quote . }}}
         {{- end }}
-        {{- with $certificates }}
-        - name: certificates
-          projected:
-            defaultMode: 288 # 0440
-            sources:
-              {{- range $setting, $file := . }}
-              - secret:
-                  name: {{ quote $file.secret }}
-                  items: [{key: {{ quote $file.key }}, path: {{ lower $setting }}.pem}]
-              {{- end }}
-        {{- end }}
+        {{- include "hooklane.sharedVolumes" $root | nindent 8 }}
   {{- if .own.persistence.enabled }}
-  # A volume that outlived its pod would keep payloads past their retention.
-  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}
+  # Volumes hold payloads, so an uninstall takes them along. Stopping the pods does not.
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Retain}
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim

@@ -108,21 +108,21 @@ class Kubernetes(ExitStack):
         self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
         return f"--namespace={name}"
 
-    def admit_pod(self, stateful_set, ordinal):
-        """The pod that the set's controller would ask for, as the API server lets it in."""
-        name = f"{stateful_set['metadata']['name']}-{ordinal}"
-        spec = stateful_set["spec"]
+    def admit_pod(self, workload, ordinal=0):
+        """The pod that the workload's controller would ask for, as the API server lets it in."""
+        name = f"{workload['metadata']['name']}-{ordinal}"
+        spec = workload["spec"]
         claims = [
             {"name": volume, "persistentVolumeClaim": {"claimName": f"{volume}-{name}"}}
             for volume in (t["metadata"]["name"] for t in spec.get("volumeClaimTemplates", ()))
         ]
         template = spec["template"]
-        own = {"hostname": name, "subdomain": spec["serviceName"]}
+        own = {"hostname": name, "subdomain": spec.get("serviceName", "")}
         pod = {
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": template["metadata"]
-            | {"name": name, "namespace": stateful_set["metadata"]["namespace"]},
+            | {"name": name, "namespace": workload["metadata"]["namespace"]},
             "spec": template["spec"] | own | {"volumes": template["spec"]["volumes"] + claims},
         }
         return self.create(pod, "--dry-run=server")

@@ -1,8 +1,8 @@
 """Does a kubelet's work for one pod, as a process on loopback.
 
-The command, environment, user, probes, hook and grace period are the pod's own. Three things
-differ: volumes are folders, and the wildcard address and the pod's DNS name become a loopback
-address of the pod's own.
+The command, environment, user, probes, hook and grace period are the pod's own. What differs:
+volumes are folders, the wildcard address and the pod's DNS name become a loopback address of the
+pod's own, and the Service's name becomes the first pod's.
 """
 
 import asyncio
@@ -21,11 +21,11 @@ from tests.support.waiting import until
 
 
 class Pod:
-    def __init__(self, kubernetes, image, manifest, folder, address):
+    def __init__(self, kubernetes, image, manifest, folder, number):
         self._kubernetes = kubernetes
         self._metadata, self.spec = manifest["metadata"], manifest["spec"]
         (self.container,) = self.spec["containers"]
-        self.name, self.address = self._metadata["name"], address
+        self.name, self.address = self._metadata["name"], f"127.0.1.{number}"
         self._root = folder / self.name
         self._root.mkdir()
         self._log = folder / f"{self.name}.log"
@@ -73,9 +73,8 @@ class Pod:
         await asyncio.to_thread(process.stop, deadline - clock())
         return process.exit_code
 
-    async def execute(self, *command, **variables):
-        environment = self.environment | variables
-        return (await asyncio.to_thread(run, *self._as_user(command), env=environment)).stdout
+    async def execute(self, *command):
+        return (await asyncio.to_thread(run, *self._as_user(command), env=self.environment)).stdout
 
     def close(self):
         if self._process:
@@ -137,4 +136,5 @@ class Pod:
             return f"{self._root}{value}"
         place = (self.name, self.spec.get("subdomain"), self._metadata["namespace"])
         dns_name = "{}.{}.{}.svc.cluster.local".format(*place)
+        value = value.replace(f"//hooklane.{place[-1]}.svc.cluster.local:", "//127.0.1.1:")
         return self.address if value == "0.0.0.0" else value.replace(dns_name, self.address)

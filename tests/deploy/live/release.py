@@ -2,22 +2,24 @@
 
 import asyncio
 import json
+import re
 import shlex
 import sys
-from concurrent.futures import ThreadPoolExecutor
+
+from aiokafka.admin import NewTopic
 
 from hooklane.pipeline.kafka import run_tool
 from hooklane.pipeline.ports import LOOPBACK, free_port
 from hooklane.pipeline.settings import parse_settings
+from hooklane.tables.connection import Connection
 from tests.deploy.live.kubernetes import scenario
 from tests.deploy.live.pods import Pod
 from tests.deploy.test_files import CHART
-from tests.support.brokers import PASSWORD
+from tests.support.brokers import PASSWORD, admin_client
 from tests.support.deployment import ADMIN_KEY, MASTER_KEY, PUBLISH_KEY, Api
 
 NAMESPACE = "running"
 EXECUTOR_KEY = "executor-key-" + "e" * 32
-TOOLS = {"kafka-topics.sh": "TopicCommand", "kafka-acls.sh": "AclCommand"}
 
 
 class Release:
@@ -57,6 +59,7 @@ class Release:
         options = (self.namespace, *scenario("sasl"), "--values=-")
         kubernetes.helm("install", "hooklane", CHART, *options, input=json.dumps(values))
         self.workers = [self.member("hooklane", ordinal) for ordinal in range(2)]
+        self.toolbox = self.pod(kubernetes.admit_pod(self.get("deployment", "hooklane-toolbox")))
 
     @property
     def producer(self):
@@ -67,8 +70,8 @@ class Release:
         return self.kubernetes.get(self.namespace, kind, name)
 
     def pod(self, manifest):
-        address = f"127.0.1.{len(self._pods) + 1}"
-        self._pods.append(Pod(self.kubernetes, self._image, manifest, self._folder, address))
+        number = len(self._pods) + 1
+        self._pods.append(Pod(self.kubernetes, self._image, manifest, self._folder, number))
         return self._pods[-1]
 
     def member(self, name, ordinal):
@@ -78,19 +81,23 @@ class Release:
         return Api(self.workers[0].url, ADMIN_KEY, customer_id)
 
     async def start(self):
-        await self.apply_plan(self.workers[0], "topics", "plan")
+        await self.apply_plan(self.toolbox, "topics", "plan", "--commands")
+        await self.start_workers()
+
+    async def start_workers(self):
         await asyncio.gather(*(worker.start() for worker in self.workers))
 
     async def apply_plan(self, pod, *command):
-        """Run exactly what it prints, as Kafka's administrator."""
-
-        def apply(line):
+        """Do exactly what it prints, as Kafka's administrator."""
+        topics = []
+        for line in (await pod.execute("hooklane", *command)).splitlines():
             tool, flag, _, *rest = shlex.split(line)
-            run_tool(f"org.apache.kafka.tools.{TOOLS[tool]}", flag, self.broker.address, *rest)
-
-        lines = (await pod.execute("hooklane", *command, "--commands")).splitlines()
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(apply, lines))
+            if tool == "kafka-acls.sh":
+                run_tool("org.apache.kafka.tools.AclCommand", flag, self.broker.address, *rest)
+            else:
+                topics.append(_topic(line))
+        async with admin_client(Connection((self.broker.address,))) as admin:
+            await admin.create_topics(topics)
 
     def print_logs(self):
         for pod in self._pods:
@@ -103,3 +110,10 @@ class Release:
     def _secret(self, name, data):
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
         self.kubernetes.create(secret | {"stringData": data}, self.namespace)
+
+
+def _topic(line):
+    """What a `kafka-topics.sh` command would make, without the seconds that Java takes to start."""
+    name, *counts = re.search(r"--topic (\S+) --partitions (\d+) \S+ (\d+)", line).groups()
+    config = dict(re.findall(r"--config (\S+)=(\S+)", line))
+    return NewTopic(name, *map(int, counts), topic_configs=config)

@@ -38,8 +38,8 @@ def test_a_scenario_installs_upgrades_and_rolls_back_without_a_warning(
     def apply(*arguments):
         assert kubernetes.helm(*arguments, namespace).stderr == ""
         sets = kubernetes.get(namespace, "statefulsets")["items"]
-        for stateful_set in sets:
-            kubernetes.admit_pod(stateful_set, 0)
+        for workload in (*sets, *kubernetes.get(namespace, "deployments")["items"]):
+            kubernetes.admit_pod(workload)
         return [stateful_set["spec"] for stateful_set in sets]
 
     kubernetes.helm("lint", "--strict", CHART, *scenario(name))
@@ -55,13 +55,14 @@ def test_a_scenario_installs_upgrades_and_rolls_back_without_a_warning(
     assert kubernetes.get(namespace, "secrets", "--field-selector=type=Opaque") == secrets
 
 
-def test_the_api_server_does_refuse_a_pod_that_is_not_restricted(kubernetes):
+def test_a_pod_that_is_not_restricted_does_get_a_warning_and_a_refusal(kubernetes, tmp_path):
+    helpers = (chart := shutil.copytree(CHART, tmp_path / "hooklane")) / "templates" / "_pod.tpl"
+    helpers.write_text(helpers.read_text().replace("Escalation: false", "Escalation: true"))
     namespace = kubernetes.restricted_namespace("refusing")
-    kubernetes.helm("install", "hooklane", CHART, namespace, *MINIMAL)
-    workers = kubernetes.get(namespace, "statefulset", "hooklane")
-    del workers["spec"]["template"]["spec"]["containers"][0]["securityContext"]
+    warning = kubernetes.helm("install", "hooklane", chart, namespace, *MINIMAL).stderr
+    assert "would violate PodSecurity" in warning
     with pytest.raises(Failed, match="violates PodSecurity"):
-        kubernetes.admit_pod(workers, 0)
+        kubernetes.admit_pod(kubernetes.get(namespace, "statefulset", "hooklane"))
 
 
 def test_the_longest_release_name_gives_valid_names(kubernetes):
@@ -75,8 +76,9 @@ def test_the_longest_release_name_gives_valid_names(kubernetes):
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_every_variable_is_a_setting_and_secrets_come_by_reference(programs, name):
     declared = {PREFIX + f.name.upper(): f for f in fields(DirectorSettings)}
-    workers = only(objects := render(programs, *scenario(name)), "StatefulSet", "hooklane")
-    for stateful_set in (o for o in objects if o["kind"] == workers["kind"]):
+    sets = [o for o in render(programs, *scenario(name)) if o["kind"] == "StatefulSet"]
+    assert sets
+    for stateful_set in sets:
         _, *entries = stateful_set["spec"]["template"]["spec"]["containers"][0]["env"]
         assert len({entry["name"] for entry in entries}) == len(entries)
         assert [e for e in entries if ("value" in e) != declared[e["name"]].repr] == []
