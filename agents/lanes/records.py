@@ -6,7 +6,7 @@ from hooklane.agents.lanes.backlog import Backlog
 from hooklane.agents.lanes.context import Context
 from hooklane.agents.lanes.health import Health
 from hooklane.agents.lanes.queue import Queue
-from hooklane.schemas.delivery import Attempt, Cause, Delivery, Note, Status
+from hooklane.schemas.delivery import Attempt, Cause, Delivery, Note, Status, split_position
 from hooklane.schemas.endpoint import Endpoint
 
 SWEEP = 250
@@ -85,9 +85,8 @@ class Records:
 
     def put_back(self, delivery: Delivery) -> None:
         self.queue.put_back(delivery)
-        ends_at = delivery.entered_at + self.context.policy.retry_window
         ended = not self.endpoint or self.disabled or delivery.seq < self.health.acked
-        self.sweep_at = min(self.sweep_at, 0 if ended else ends_at)
+        self.sweep_at = min(self.sweep_at, 0 if ended else self._ends_at(delivery))
 
     def sweep(self, now: float) -> None:
         """End the oldest deliveries, as far as they are dropped, acknowledged or dead."""
@@ -96,7 +95,7 @@ class Records:
         oldest = self.backlog.read(0, SWEEP + len(taken))
         self.sweep_at = 0 if len(oldest) < len(self.backlog) else math.inf
         for delivery in oldest:
-            ends_at = delivery.entered_at + self.context.policy.retry_window
+            ends_at = self._ends_at(delivery)
             if delivery.seq in taken:
                 continue
             if not self.endpoint:
@@ -109,6 +108,12 @@ class Records:
             else:
                 self.sweep_at = ends_at
                 break
+
+    def _ends_at(self, delivery: Delivery) -> float:
+        """A frozen worker's late write can leave a row and its lane's clock with different counts
+        of paused time. The broker's timestamp keeps that from cutting the window short."""
+        published_at = split_position(delivery.position)[0] / 1000 - self.health.paused_seconds
+        return max(delivery.entered_at, published_at) + self.context.policy.retry_window
 
     def _remove(self, delivery: Delivery) -> None:
         self.backlog.remove(delivery)

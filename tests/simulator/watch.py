@@ -184,8 +184,9 @@ class Term:
             schedule, attempts = self.policy.retry_schedule, delivery.attempts + 1
             backoff = 0 if split else schedule[min(attempts - delivery.splits, len(schedule)) - 1]
             asked = now + float(answer.retry_after or -math.inf)
-            paused = self.worker.is_paused(request.endpoint)
-            latest = math.inf if paused else max(now + 1.2 * backoff, asked)
+            changed = self.worker.endpoint(request.endpoint.id) is not request.endpoint
+            held = changed or self.worker.is_paused(request.endpoint)
+            latest = math.inf if held else max(now + 1.2 * backoff, asked)
             watch.promises[delivery.seq] = Promise(attempts, asked, now + 0.8 * backoff, latest)
 
     def _check_budgets(self, request, watch, now):

@@ -24,7 +24,7 @@ def test_each_probe_is_another_delivery(bench):
 def test_a_probe_that_fails_after_the_breaker_has_closed_does_not_open_it(bench):
     world = bench(breaker_threshold=2, breaker_cooldown=2)
     script = iter([answers(200, 5), answers(500), answers(500), answers(500, 8)])
-    world.add("ep", lambda request: next(script)(request))  # noqa: PLW0108
+    world.add("ep", lambda request: next(script, answers(200))(request))  # noqa: PLW0108
     world.publish_many(3)
     world.run(3)
     assert world.lane("ep").breaker == "half_open"

@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from hooklane.agents.lanes.backlog import PAYLOAD_ROWS, ROWS
+from hooklane.agents.lanes.health import health_key
 from hooklane.agents.lanes.indexes import Chains, Schedule
 from hooklane.agents.lanes.shard import Shard
 from hooklane.schemas.delivery import PAYLOADS, Delivery
@@ -63,6 +64,21 @@ def test_a_restore_drops_the_payloads_that_have_no_row(bench):
     world.restart()
     world.run(2)
     assert stored(world, PAYLOAD_ROWS) == kept != []
+
+
+def test_a_late_write_that_resets_the_lanes_clock_expires_nothing_early(bench):
+    world = bench(retry_window=10 * MINUTE)
+    world.add("ep", answers(500))
+    world.pause("ep")
+    world.publish("ep")
+    world.run(20 * MINUTE)
+    world.pause("ep", False)
+    event = world.publish("ep")
+    world.run(2)
+    world.changelogs[0].append((health_key("ep"), None))
+    world.restart()
+    world.run(2)
+    assert world.fate(event) == ("retrying", None)
 
 
 def test_a_timer_that_comes_straight_after_a_restore_drops_nothing(bench):
