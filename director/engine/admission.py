@@ -59,7 +59,7 @@ class Admission:
     def __init__(self) -> None:
         self.machines: dict[str, Machine] = {}
         self.tools: set[str] = set()
-        """Every tool that a node has asked for."""
+        """Every tool that a run has asked for."""
         self.queued: dict[Job, Demand] = {}
         self._lines: dict[Demand, SortedDict[Rank, Job]] = {}
         self._heads: SortedDict[Rank, Demand] = SortedDict()
@@ -68,7 +68,6 @@ class Admission:
     def add(self, job: Job) -> None:
         self.remove(job)
         demand = self.queued[job] = demand_of(job)
-        self.tools.update(demand.tools)
         line = self._lines.setdefault(demand, SortedDict())
         if line:
             del self._heads[line.peekitem(0)[0]]

@@ -7,6 +7,9 @@ from hooklane.director.engine.state import Pool
 
 def settle(pool: Pool, run: LiveRun) -> None:
     """Derive what follows from the nodes' states, for the whole graph."""
+    if not run.graph.tools <= pool.admission.tools:
+        pool.admission.tools |= run.graph.tools
+        pool.effects.sessions.update(pool.admission.machines)
     broken = run.having("failed", "cancelled")
     run.passed = 0
     for name, node in run.nodes.items():

@@ -33,6 +33,10 @@ class Graph:
     def digest(self) -> bytes:
         return sha256(DEFINITIONS.encode(self.definition)).digest()[:16]
 
+    @cached_property
+    def tools(self) -> set[str]:
+        return {tool for stage in self.stages.values() for tool in stage.tools}
+
     def bit(self, name: str) -> int:
         return 1 << self.position[name]
 

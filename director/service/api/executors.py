@@ -25,7 +25,7 @@ routes = Routes("Executors")
 POOL = "/v1/pools/{pool}"
 MESSAGE_BYTES = 1 << 20
 LOOK_SECONDS = 0.25
-"""How soon a broken connection, or a tool that is newly asked for, is noticed."""
+"""How soon a broken connection is noticed."""
 PUBLISH_SECONDS = 3600
 
 

@@ -1,32 +1,53 @@
 """Runs in a terminal."""
 
+import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from rich.console import Console
+from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from hooklane.director.engine.records import OPEN
+from hooklane.pipeline.cli.client import Api, ApiError
+from hooklane.pipeline.cli.director.client import lines, path
 from hooklane.pipeline.cli.inert import inert
+from hooklane.pipeline.cli.terminal import plain_console
 from hooklane.schemas.times import parse_time
 
 COLOURS = {"succeeded": "green", "failed": "red", "running": "cyan", "suspect": "yellow"}
+RUN_COLUMNS = {
+    "Id": "id",
+    "Status": "status",
+    "Pipeline": "pipeline",
+    "Ref": "ref",
+    "Commit": "commit",
+    "Created": "created_at",
+}
+LOOK_SECONDS = 0.2
 
 
-def console() -> Console:
-    out = Console(markup=False, emoji=False, highlight=False, soft_wrap=False)
-    if not out.is_terminal:
-        out.width = 400
-    return out
+async def follow(api: Api, run: str, check: Callable[[], None] = lambda: None) -> bool:
+    """Show a run's output as it comes, over a table of its nodes. Returns whether it succeeded."""
+    console = plain_console()
 
+    async def show(stream: str) -> None:
+        with suppress(ApiError):
+            async for line in lines(api, path("runs", run, stream), follow=1):
+                console.print(line, soft_wrap=True)
 
-def runs_table(runs: Iterable[Any]) -> Table:
-    table = Table("Run", "Status", "Pipeline", "Ref", "Commit", "Created", "Took", box=None)
-    for run in runs:
-        facts = run["pipeline"], inert(run["ref"] or ""), (run["commit"] or "")[:10]
-        table.add_row(run["id"], _status(run), *facts, run["created_at"], _took(run))
-    return table
+    streams = ["logs"] if console.is_terminal else ["logs", "transitions"]
+    with Live(console=console, transient=True) as live:
+        showing = [asyncio.create_task(show(stream)) for stream in streams]
+        while (view := await api.call("GET", path("runs", run)))["status"] in OPEN:
+            live.update(nodes_table(view))
+            check()
+            await asyncio.sleep(LOOK_SECONDS)
+        await asyncio.wait(showing, timeout=30)
+    show_run(view)
+    return bool(view["status"] == "succeeded")
 
 
 def nodes_table(run: Any) -> Table:
@@ -38,7 +59,7 @@ def nodes_table(run: Any) -> Table:
 
 
 def show_run(run: Any) -> None:
-    console().print(nodes_table(run), Text.assemble(f"{run['id']} ", _status(run)))
+    plain_console().print(nodes_table(run), Text.assemble(f"{run['id']} ", _status(run)))
 
 
 def _status(view: Any) -> Text:

@@ -1,36 +1,34 @@
 """Checking a file, and trying it with nothing set up."""
 
+import asyncio
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from threading import Thread
 
 import click
+from msgspec import Raw
 from msgspec.structs import astuple
-from rich.live import Live
 
 from hooklane.director.definition.document import MAX_BYTES, DefinitionError
 from hooklane.director.definition.loader import load
 from hooklane.director.definition.model import CLONE_URL, Definition
-from hooklane.director.engine.records import OPEN
 from hooklane.director.executor.machine import measure
-from hooklane.pipeline.cli.director.client import Client
-from hooklane.pipeline.cli.director.display import console, nodes_table, show_run
+from hooklane.pipeline.cli.director.client import open_director, path
+from hooklane.pipeline.cli.director.display import follow
 from hooklane.pipeline.cli.inert import inert
 from hooklane.pipeline.dev import DevError, stored_keys
 from hooklane.pipeline.director.local import LocalDirector
+from hooklane.pipeline.director.settings import DirectorSettings
 from hooklane.pipeline.kafka import Broker
 from hooklane.pipeline.ports import free_port
 from hooklane.pipeline.settings import PREFIX
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-LOOK_SECONDS = 0.2
 
 
 def read(file: Path) -> tuple[bytes, Definition]:
@@ -70,43 +68,24 @@ def run(file: Path, ref: str | None, output: Path) -> None:
     settings, trigger = _settings(file, definition, ref)
     name = definition.name or "trial"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    async def conduct(reach: DirectorSettings, check: Callable[[], None]) -> bool:
+        async with open_director(reach) as api:
+            await api.call("PUT", path("pipelines", name), Raw(source), repeatable=True)
+            await api.call("PATCH", path("pipelines", name), settings, repeatable=True)
+            started = await api.call("POST", path("pipelines", name, "runs"), trigger)
+            return await follow(api, started["id"], check)
+
     with tempfile.TemporaryDirectory(prefix="director-") as temporary:
         folder = Path(temporary)
-        with _deployment(folder, definition) as (client, check):
-            client.call("PUT", "pipelines", name, body=source)
-            client.call("PATCH", "pipelines", name, body=settings)
-            started = client.call("POST", "pipelines", name, "runs", body=trigger)
-            succeeded = follow(client, started["id"], check)
+        with _deployment(folder, definition) as (reach, check):
+            succeeded = asyncio.run(conduct(reach, check))
         for version in folder.glob("artifacts/published/*/*"):
             target = output / "published" / name / version.name
             shutil.rmtree(target, ignore_errors=True)
             shutil.copytree(version, target)
             click.echo(f"Published to {target}")
     raise click.exceptions.Exit(0 if succeeded else 1)
-
-
-def follow(client: Client, run_id: str, check: Callable[[], None] = lambda: None) -> bool:
-    """Show a run's output as it comes, over a table of its nodes. Returns whether it succeeded."""
-    out = console()
-
-    def show(*path: str) -> None:
-        with suppress(click.ClickException):
-            for line in client.lines("runs", run_id, *path, follow=1):
-                out.print(line, soft_wrap=True)
-
-    streams = ["logs"] if out.is_terminal else ["logs", "transitions"]
-    threads = [Thread(target=show, args=[stream], daemon=True) for stream in streams]
-    with Live(console=out, transient=True) as live:
-        for thread in threads:
-            thread.start()
-        while (view := client.call("GET", "runs", run_id))["status"] in OPEN:
-            live.update(nodes_table(view))
-            check()
-            time.sleep(LOOK_SECONDS)
-        for thread in threads:
-            thread.join(30)
-    show_run(view)
-    return bool(view["status"] == "succeeded")
 
 
 def _settings(
@@ -153,7 +132,7 @@ def _git(folder: Path | str, *arguments: str) -> str | None:
 @contextmanager
 def _deployment(
     folder: Path, definition: Definition
-) -> Iterator[tuple[Client, Callable[[], None]]]:
+) -> Iterator[tuple[DirectorSettings, Callable[[], None]]]:
     """A node that asks for more than this machine has gets all of it."""
     click.echo("Starting Kafka, the service and an executor.", err=True)
     sizes = [measure(folder), *(stage.resources for stage in definition.stages.values())]
@@ -178,7 +157,8 @@ def _deployment(
         variables = keys | {PREFIX + name: value for name, value in chosen.items()}
         try:
             with LocalDirector(folder, free_port(), variables, options, output) as local:
-                yield Client(local.url, keys[f"{PREFIX}ADMIN_KEY"]), local.check
+                admin_key = (keys[f"{PREFIX}ADMIN_KEY"],)
+                yield DirectorSettings(director_url=local.url, admin_key=admin_key), local.check
         except DevError:
             click.echo(log.read_text(errors="replace")[-4000:], err=True)
             raise
