@@ -6,8 +6,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import deployment as deployments
-from tests.support.deployment import Api
+from tests.support.deployment import Api, Worker
 from tests.support.receiver import hang
 from tests.support.waiting import until
 
@@ -74,7 +73,7 @@ async def test_the_metrics_follow_deliveries_and_name_no_customer(deploy, receiv
 
 
 async def test_when_the_pipeline_stalls_healthz_fails_and_the_lag_grows(deploy, monkeypatch):
-    monkeypatch.setattr(deployments, "WORKER", [sys.executable, "-Pc", STALLING_WORKER, "worker"])
+    monkeypatch.setattr(Worker, "command", [sys.executable, "-Pc", STALLING_WORKER, "worker"])
     deployment = await deploy()
     worker, customer = deployment.workers[0], deployment.customer()
     assert await worker.metric("hooklane_stuck") == 0

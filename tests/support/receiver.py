@@ -73,13 +73,16 @@ class Hook:
 
 
 class Receiver:
+    def __init__(self, tls=None):
+        self._tls = tls
+
     async def __aenter__(self):
         self._hooks = []
         app = web.Application(client_max_size=4 << 20)
         app.router.add_post(r"/{number:\d+}{rest:.*}", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024, ssl_context=self._tls).start()
         self.port = self._runner.addresses[0][1]
         return self
 
@@ -87,7 +90,8 @@ class Receiver:
         await self._runner.cleanup()
 
     def hook(self, answer=200):
-        self._hooks.append(Hook(f"http://127.0.0.1:{self.port}/{len(self._hooks)}", answer))
+        scheme = "https" if self._tls else "http"
+        self._hooks.append(Hook(f"{scheme}://127.0.0.1:{self.port}/{len(self._hooks)}", answer))
         return self._hooks[-1]
 
     async def _handle(self, request):
