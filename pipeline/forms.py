@@ -137,6 +137,12 @@ NAME = matching("up to 200 letters, digits, `.`, `_` and `-`", r"\w[\w.-]{0,199}
 HEADER_VALUE = matching("printable ASCII text", "[ -~]+")
 HEADER_PREFIXES = listed(matching("a word in lower case", "[a-z][a-z0-9-]*"))
 MAIL_ADDRESS = matching("a mail address", r"[\w.+-]+@[\w.-]+")
+ORIGINS = listed(
+    matching(
+        "an origin such as https://app.example.com or https://*.example.com",
+        r"https?://(\*\.)?[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*(:\d{1,5})?",
+    )
+)
 BROKERS = listed(Form("host:port", _broker))
 DNS_SERVERS = listed(Form("an IP address with or without a port", _dns_server))
 NETWORKS = listed(Form("a CIDR block such as 10.1.0.0/16", ipaddress.ip_network))

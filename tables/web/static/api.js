@@ -21,6 +21,13 @@ export function search(values = {}) {
   return set.length ? `?${new URLSearchParams(set)}` : "";
 }
 
+/** A whole number past 53 bits keeps its digits, for `JSON.stringify` to write again. */
+export const parseJson = (text) =>
+  JSON.parse(text, (_, value, context) => {
+    const inexact = Number.isInteger(value) && !Number.isSafeInteger(value);
+    return inexact && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+  });
+
 // A header holds bytes, so its text goes as UTF-8.
 const asBytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
@@ -51,7 +58,7 @@ export class Api {
 
   async json(method, route, body) {
     const text = await (await this.send(method, route, body, PATIENCE_MS)).text();
-    return text ? JSON.parse(text) : null;
+    return text ? parseJson(text) : null;
   }
 
   /** The `Response` of a success, for reading as text or as a stream. */
