@@ -1,6 +1,7 @@
 """Holds the engine to the contract, from what goes in and what comes out."""
 
 from collections import Counter, defaultdict
+from contextlib import contextmanager
 
 from hooklane.agents.lanes.backlog import PAYLOAD_ROWS, ROWS
 from hooklane.schemas.delivery import Cause
@@ -88,8 +89,13 @@ class Referee:
     def started(self, request):
         self._terms[id(request.lane.context)].started(request)
 
+    @contextmanager
     def fetched(self, request):
-        self._terms[id(request.lane.context)].fetched(request)
+        """Within this, the request may be posted."""
+        term = self._terms[id(request.lane.context)]
+        term.fetched(request)
+        yield
+        term.just_fetched = None  # The collector cannot free a cycle through a request.
 
     def posted(self, request):
         self.counts["requests"] += 1

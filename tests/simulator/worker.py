@@ -220,5 +220,5 @@ class Worker:
         for delivery in request.deliveries:
             if delivery.body is None and delivery.position not in self.world.past_retention:
                 delivery.body = self.world.events[delivery.position].body
-        self.referee.fetched(request)
-        self.act(request.lane.fetched, request)
+        with self.referee.fetched(request):
+            self.act(request.lane.fetched, request)
