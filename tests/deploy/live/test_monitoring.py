@@ -16,6 +16,7 @@ from hooklane.pipeline.children import Child
 from hooklane.pipeline.ports import LOOPBACK, free_port
 from hooklane.pipeline.publisher import new_event
 from hooklane.schemas.event import encode
+from hooklane.tables.watchdog import STUCK_SECONDS
 from tests.deploy.live.release import NAMESPACE
 from tests.deploy.test_files import ROOT
 from tests.support.deployment import Api
@@ -134,6 +135,8 @@ async def test_a_frozen_broker_fires_its_alert_and_restarts_no_worker(release, p
     os.kill(release.broker.pid, signal.SIGSTOP)
     try:
         await prometheus.until_firing("HooklaneKafkaUnreachable")
+        past_stuck = f"min(hooklane_kafka_silent_seconds) > {STUCK_SECONDS + 5}"
+        await until(lambda: prometheus.query(past_stuck), timeout=2 * STUCK_SECONDS)
         assert [await worker.passes("livenessProbe") for worker in release.workers] == [True, True]
     finally:
         os.kill(release.broker.pid, signal.SIGCONT)

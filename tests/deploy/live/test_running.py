@@ -125,7 +125,7 @@ async def test_dots_in_a_public_path_reach_nothing_private(release, path):
 
 async def test_director_starts_from_its_pod_with_its_own_planned_acls(release):
     director = release.member("hooklane-director", 0)
-    await release.apply_plan(director, "director", "topics")
+    await release.apply_plan(director, "director", "topics", "--principal=User:hooklane")
     await director.start()
     assert await Api(director.url, ADMIN_KEY).list("/v1/pipelines") == []
     assert await director.delete() == 0
