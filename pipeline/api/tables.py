@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from hooklane.agents.history.search import ALL_STATUSES, LAST_MS, Wanted, search
 from hooklane.agents.lanes.health import HEALTHS, health_key
 from hooklane.agents.registrar.endpoints import MASK
+from hooklane.agents.replay.jobs import JOBS, job_key
 from hooklane.pipeline.api.access import ADMIN, Call
 from hooklane.pipeline.api.deliveries import delivery_view
 from hooklane.pipeline.api.endpoints import endpoint_view
@@ -18,6 +19,7 @@ from hooklane.pipeline.api.spread import own_book
 from hooklane.schemas.delivery import delivery_id
 from hooklane.schemas.endpoint import Endpoint
 from hooklane.schemas.grants import TOKENS, token_key
+from hooklane.tables.web.forwarding import catching_up
 from hooklane.tables.web.pages import Page
 from hooklane.tables.web.problems import missing
 from hooklane.tables.web.routes import Routes
@@ -94,6 +96,14 @@ async def _history(call: Call, key: str) -> Value | None:
     return {"deliveries": [delivery_view(one) for one in found]}
 
 
+async def _replays(call: Call, key: str) -> Value | None:
+    table = call.service.replays.jobs.table
+    async with catching_up("the table of replays"):
+        await table.catch_up()
+    row = table.store(0).get(job_key(key))
+    return asdict(JOBS.decode(row)) if row else None
+
+
 class _Shown(NamedTuple):
     key: str
     look_up: Callable[[Call, str], Awaitable[Value | None]]
@@ -104,6 +114,7 @@ _TABLES = {
     "endpoints": _Shown("an endpoint's id, or a customer's", _endpoints),
     "backlog": _Shown("an endpoint's id", _backlog),
     "history": _Shown("an endpoint's id", _history),
+    "replays": _Shown("a replay's id", _replays),
 }
 
 

@@ -27,13 +27,17 @@ async def test_a_table_shows_its_rows_and_no_secret(deployment, receiver):
     token = (await customer.with_token()).key
     event_id = await customer.publish(payload="private")
     tables = [table["name"] for table in await admin.list(TABLES)]
-    assert {"endpoints", "backlog"} <= set(tables)
+    assert tables == ["endpoints", "backlog", "history", "replays"]
+    replay = await customer.post(f"{ENDPOINTS}/{endpoint['id']}/replay", {"from": 0, "to": 1})
+    job = (await admin.get(f"{TABLES}/replays/{replay['id']}"))["value"]
+    assert job["endpoint_id"] == endpoint["id"]
 
     async def stored():
         return (await admin.get(f"{TABLES}/backlog/{endpoint['id']}"))["value"]["health"]
 
     await until(stored)
-    paths = [f"{name}/{endpoint['id']}" for name in tables] + [f"endpoints/{customer.customer_id}"]
+    paths = [f"{name}/{endpoint['id']}" for name in tables[:3]]
+    paths.append(f"endpoints/{customer.customer_id}")
     owners = set()
     for worker in deployment.workers:
         entries = {path: await admin.via(worker).get(f"{TABLES}/{path}") for path in paths}
