@@ -24,7 +24,8 @@ from hooklane.pipeline.ports import free_port
 from tests.director.site import Site
 from tests.support.waiting import until
 
-CHAIN = 40
+CHAINS = {"Director": 41, "Buildbot": 9}
+"""Nodes in a chain. Each of Buildbot's gaps takes seconds."""
 SIZES = (100, 1000)
 
 
@@ -47,6 +48,7 @@ for name, following in zip(names, [*names[1:], None]):
 
 BuildmasterConfig = {{
     "buildbotNetUsageData": None,
+    "db": {{"db_url": "sqlite://"}},  # In memory, so that it never waits for the disk.
     "workers": [worker.Worker("w", "password")],
     "protocols": {{"pb": {{"port": "tcp:{port}:interface=127.0.0.1"}}}},
     "schedulers": chain,
@@ -61,8 +63,8 @@ def stamping(path):
     return f"{clock} >> {path}"
 
 
-async def gaps_ms(path):
-    await until(lambda: path.exists() and len(path.read_text().split()) == CHAIN, 600)
+async def gaps_ms(path, length):
+    await until(lambda: path.exists() and len(path.read_text().split()) == length, 600)
     return [1000 * (b - a) for a, b in pairwise(map(float, path.read_text().split()))]
 
 
@@ -80,8 +82,8 @@ def tree(number):
 
 
 async def director_gaps(site, path):
-    await site.begin(graph(CHAIN, chain, stamping(path)))
-    return await gaps_ms(path)
+    await site.begin(graph(CHAINS["Director"], chain, stamping(path)))
+    return await gaps_ms(path, CHAINS["Director"])
 
 
 async def buildbot_gaps(environment, folder, triggered):
@@ -101,14 +103,16 @@ async def buildbot_gaps(environment, folder, triggered):
     ):
         subprocess.run(arguments, check=True)
     (folder / "master/master.cfg").write_text(
-        MASTER.format(length=CHAIN, command=stamping(path), triggered=triggered, port=port)
+        MASTER.format(
+            length=CHAINS["Buildbot"], command=stamping(path), triggered=triggered, port=port
+        )
     )
     with ExitStack() as running:
         output = running.enter_context((folder / "log").open("wb"))
         for program, part in (("buildbot", "master"), ("buildbot-worker", "worker")):
             child = Child([programs / program, "start", "--nodaemon", folder / part], output)
             running.callback(child.kill)
-        return await gaps_ms(path)
+        return await gaps_ms(path, CHAINS["Buildbot"])
 
 
 class Cost:

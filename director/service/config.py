@@ -59,4 +59,4 @@ class Config:
     max_archive_bytes: int
 
     def page_url(self, run: str, node: str | None = None) -> str:
-        return f"{self.public_url}/director/#/runs/{run}{f'/{node}' if node else ''}"
+        return f"{self.public_url}/director#/runs/{run}{f'/{node}' if node else ''}"

@@ -70,7 +70,7 @@ def dev(data_dir: Path, port: int, kafka_port: int, director: bool) -> None:
     extra = beside_dev(running) if director else None
     with until_stopped(), running, extra or nullcontext():
         if extra:
-            click.echo(f"Director is ready on {extra.url}, and its page is {extra.url}/director/.")
+            click.echo(f"Director is ready on {extra.url}, and its page is {extra.url}/director")
         click.echo(
             f"Hooklane is ready on {running.settings.url}, with Kafka on {running.broker.address}."
             "\nTo go on, in another terminal:\n"

@@ -72,7 +72,7 @@ async def test_the_forge_gets_a_status_and_a_comment_that_names_the_failed_tests
     pending, ended, _, comment = (body for *_, body in calls)
     assert (pending["state"], ended["state"]) == ("pending", state)
     assert [line[3:-1] for line in comment["body"].splitlines() if line.startswith("- ")] == TESTS
-    assert f"{site.admin.url}/director/#/runs/{run}/test" in comment["body"]
+    assert f"{site.admin.url}/director#/runs/{run}/test" in comment["body"]
 
 
 async def test_a_hooklane_endpoint_receives_a_signed_run_failed(site, receiver):

@@ -1,5 +1,7 @@
 """Director's HTTP API."""
 
+from pathlib import Path
+
 from hooklane.agents.keyring import MissingKey
 from hooklane.director.definition.document import DefinitionError
 from hooklane.director.engine.records import Refused, Unknown
@@ -9,11 +11,13 @@ from hooklane.director.service.desk import Moved
 from hooklane.director.service.director import Director
 from hooklane.director.service.forges import ForgeError
 from hooklane.tables.web.forwarding import MOVING
+from hooklane.tables.web.frontend import frontend
 from hooklane.tables.web.problems import Problem, invalid, missing, unavailable
 from hooklane.tables.web.server import serve_routes
 
 GROUPS = [pipelines.routes, runs.routes, streams.routes, files.routes, executors.routes]
-ROUTES = [route for group in GROUPS for route in group]
+PAGE = frontend("/director", "Director", Path(__file__).parents[1] / "static")
+ROUTES = [route for group in (*GROUPS, PAGE) for route in group]
 
 
 def serve_api(director: Director) -> None:
