@@ -41,6 +41,8 @@ class EndpointLine(NewEndpoint, kw_only=True):
 def commands_of(settings: Settings, line: EndpointLine, exists: bool, now: float) -> list[Command]:
     """Raises a `Problem` for a value that is refused."""
     customer_id = check_customer(line.customer_id)
+    if customer_id != customer_id.strip():
+        raise invalid("customer_id: has spaces around it, which no header can name; remove them")
     new = NewEndpoint(**{name: getattr(line, name) for name in NewEndpoint.__struct_fields__})
     if (disabled := _is_disabled(line)) is not None:
         new.disabled = disabled

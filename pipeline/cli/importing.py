@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from hooklane.pipeline.cli.client import open_api
-from hooklane.pipeline.cli.jsonlines import read_lines, unique_fields
+from hooklane.pipeline.cli.jsonlines import read_lines, unique_fields, warn_of_lookalikes
 from hooklane.pipeline.cli.options import asynchronous, json_option
 from hooklane.pipeline.cli.terminal import count, progress, remark, show_json
 from hooklane.schemas.topics import MIB
@@ -55,9 +55,9 @@ async def import_endpoints(file: BinaryIO, dry_run: bool, update: bool, as_json:
                     outcomes[result["outcome"]] += 1
                     made_secrets += result["outcome"] == "created" and not line.has_secret
                     if result["outcome"] == "refused":
-                        refusals[line.number] = result["detail"]
+                        refusals.append((line.number, result["detail"]))
                 advance(len(chunk))
-    listed = [{"line": number, "detail": detail} for number, detail in sorted(refusals.items())]
+    listed = [{"line": number, "detail": detail} for number, detail in sorted(refusals)]
     if as_json:
         show_json({"dry_run": dry_run, **{o: outcomes[o] for o in OUTCOMES}, "refusals": listed})
     else:
@@ -74,27 +74,31 @@ async def import_endpoints(file: BinaryIO, dry_run: bool, update: bool, as_json:
         raise click.exceptions.Exit(1)
 
 
-def _read(file: BinaryIO) -> tuple[dict[str, list[Line]], dict[int, str]]:
+def _read(file: BinaryIO) -> tuple[dict[str, list[Line]], list[tuple[int, str]]]:
     """The lines to send, by customer, and why each of the others is refused."""
     by_customer: defaultdict[str, list[Line]] = defaultdict(list)
-    refusals: dict[int, str] = {}
+    refusals: list[tuple[int, str]] = []
     first_lines: dict[str, int] = {}
     unnamed = Counter[str]()
     for number, text in read_lines(file):
         try:
             fields = _fields(text)
         except ValueError as error:
-            refusals[number] = str(error)
+            refusals.append((number, str(error)))
             continue
         if fields.get("id") is None:
             place = json.dumps([fields.get("customer_id"), fields.get("url")])
             unnamed[place] += 1
             fields["id"] = "ep_" + sha256(f"{place}{unnamed[place]}".encode()).hexdigest()[:24]
-        if (first := first_lines.setdefault(str(fields["id"]), number)) != number:
-            refusals[number] = f"id: is on line {first} too; give each endpoint one line"
+        if first := first_lines.get(str(fields["id"])):
+            refusals.append((number, f"id: is on line {first} too; give each endpoint once"))
         else:
+            first_lines[str(fields["id"])] = number
             line = Line(number, json.dumps(fields).encode(), bool(fields.get("secret")))
             by_customer[str(fields.get("customer_id"))].append(line)
+    warn_of_lookalikes(by_customer)
+    if not (by_customer or refusals):
+        remark("Warning: the file holds no endpoints.")
     return by_customer, refusals
 
 

@@ -65,9 +65,7 @@ async def rewrap(as_json: bool) -> None:
             "See that every worker has the same first key, and run this again."
         )
     if len(listed) > 1:
-        remark(
-            "The older keys can go from the workers. A Director that shares them needs them still."
-        )
+        remark("Every older key is unused, and can go. A Director that shares one still needs it.")
 
 
 def _uses(listed: list[Any]) -> int:

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import click
 
 from hooklane.pipeline.cli.inert import inert
-from hooklane.pipeline.cli.jsonlines import read_lines
+from hooklane.pipeline.cli.jsonlines import read_lines, warn_of_lookalikes
 from hooklane.pipeline.publisher import MissingTopic, Publisher, new_event
 from hooklane.pipeline.settings import load_settings
 from hooklane.schemas.event import Event, Unusable
@@ -70,6 +70,7 @@ def _from_file(file: BinaryIO) -> list[Event]:
             f"{_count(refused, 'line')} refused, so nothing was published. "
             "Each line must hold one whole event as JSON."
         )
+    warn_of_lookalikes(event.customer_id for event in events)
     return events
 
 

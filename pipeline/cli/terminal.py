@@ -9,7 +9,7 @@ import click
 import msgspec
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-from rich.table import Column, Table
+from rich.table import Table
 
 from hooklane.pipeline.cli.inert import inert
 
@@ -41,20 +41,13 @@ def show_json_text(text: bytes) -> None:
 
 
 def plain_console() -> Console:
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = UNBOUNDED_WIDTH
+    console = Console(markup=False, emoji=False, highlight=False, width=UNBOUNDED_WIDTH)
     return console
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A column of ids is never folded, so that they can be copied."""
-    table = Table(
-        *(Column(name, overflow="fold", no_wrap=name == "Id") for name in headings),
-        box=None,
-        pad_edge=False,
-        show_header=any(headings),
-    )
+    """A row is one line however long, so that ids can be copied and lines searched."""
+    table = Table(*headings, box=None, pad_edge=False, show_header=any(headings))
     for row in rows:
         table.add_row(*map(_cell, row))
     console = plain_console()

@@ -37,6 +37,7 @@ async def test_each_refusal_names_its_line_and_the_rest_is_imported(deployment):
         "secret": line(customer, secret="whsec_short"),
         "filterTypes": line(customer, filterTypes=["a"]),
         "customer_id": line(customer, customer_id=None),
+        "customer_id: has spaces": line(customer, customer_id=" acme"),
         "created_at": line(customer, created_at="yesterday"),
         "status": line(customer, status="active", disabled=True),
         "headers": line(customer, headers={"X-Key": "***"}),
@@ -104,7 +105,7 @@ async def test_a_backup_restores_the_same_endpoints_and_survives_a_new_master_ke
     paused = await customer.create_endpoint(URL, ["b"], signing="ed25519", description="é\u2028")
     await customer.post("/v1/admin/pause", {"endpoint_id": paused["id"]})
     gone = line(customer, status="disabled", disabled_reason="gone", created_at=1e9, rate_limit=0.5)
-    await imported(deployment, [gone])
+    await imported(deployment, [gone | {"event_types": ["c"]}])
     originals = await customer.list(ENDPOINTS)
     assert originals[-1]["created_at"] == "2001-09-09T01:46:40.000Z"
     assert originals[-1]["disabled_reason"] == "gone"
@@ -142,6 +143,16 @@ async def test_a_backup_restores_the_same_endpoints_and_survives_a_new_master_ke
     as_svix = {name: value for name, value in request.headers.items() if name.startswith("svix-")}
     SvixWebhook(SECRET).verify(request.body, as_svix)
     assert request.json == {"total": 12}
+
+
+async def test_a_json_array_is_read_by_item_and_lookalike_customers_are_named(deployment):
+    customer = deployment.customer()
+    lines = [line(customer), line(customer, customer_id=customer.customer_id.upper(), url="x")]
+    text = json.dumps(lines, indent=2)
+    result = await run(deployment, "endpoints", "import", "-", stdin=text)
+    assert result.stdout.startswith("1 created")
+    assert f"line {text.splitlines().index('  },') + 2}: url" in result.stderr
+    assert "are different customers" in result.stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
