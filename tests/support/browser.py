@@ -80,7 +80,7 @@ async def launch():
 async def browser():
     async with launch() as running:
         yield running
-    assert not running.faults
+    assert not running.faults, running.faults
 
 
 async def assert_accessible(page):

@@ -25,9 +25,10 @@ export function chart({ title, series, format, max, least = 1, whole, signal }) 
     if (signal.aborted) return;
     const [times, ...values] = latest;
     drawn ??= new globalThis.Chart(canvas, { type: "line" });
-    drawn.options = options({ format, max, least, whole });
+    drawn.options = options(times, { format, max, least, whole });
     drawn.data.labels = times;
     drawn.data.datasets = lines.map(([name, tone], index) => line(name, tone, values[index]));
+    drawn.data.datasets[0].fill = lines.length === 1;
     drawn.update();
   }
 
@@ -51,17 +52,16 @@ function line(label, tone, data) {
     label,
     data,
     borderColor: colour,
-    backgroundColor: `${colour}14`,
+    backgroundColor: `${colour}18`,
     pointBackgroundColor: colour,
     borderWidth: 2,
     pointRadius: (point) => (alone(point) ? 2.5 : 0),
     cubicInterpolationMode: "monotone",
-    fill: "origin",
     clip: false,
   };
 }
 
-function options({ format, max, least, whole }) {
+function options(times, { format, max, least, whole }) {
   const ticks = { color: style("--muted"), font: { family: style("font-family"), size: 11 } };
   const label = (item) => ` ${item.dataset.label}: ${format(item.raw)}`;
   return {
@@ -72,6 +72,9 @@ function options({ format, max, least, whole }) {
     scales: {
       x: {
         type: "time",
+        display: times.length > 0,
+        min: times[0],
+        max: times.at(-1),
         time: { displayFormats: TIMES, tooltipFormat: "MMM d, HH:mm:ss", minUnit: "second" },
         grid: { display: false },
         border: { color: style("--line") },

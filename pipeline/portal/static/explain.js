@@ -51,12 +51,16 @@ export const succeeded = (attempt) => attempt.status_code >= 200 && attempt.stat
 export const outcome = (error, statusCode) =>
   NOT_SENT[error] ?? error ?? (statusCode && `HTTP ${statusCode}`);
 
+/** One failure among successes is not enough, or a flaky endpoint's page would flicker. */
+const isFailing = (health) =>
+  health.failing_since && (health.consecutive_failures >= 5 || !health.success_rate);
+
 export function healthBadge(endpoint, health) {
   if (endpoint.status === "disabled") return badge(null, "Disabled");
   if (endpoint.paused) return badge("info", "Paused");
   if (!health) return badge(null, "Unknown");
   if (health.breaker !== "closed") return badge("bad", "Breaker open");
-  if (health.failing_since) return badge("warn", "Failing");
+  if (isFailing(health)) return badge("warn", "Failing");
   if (health.success_rate === null) return badge(null, health.backlog ? "Waiting" : "Idle");
   return health.success_rate < 0.95 ? badge("warn", "Some failures") : badge("good", "Healthy");
 }
@@ -74,7 +78,7 @@ export function endpointNotice(endpoint, health, enableButton) {
     const next = "Deliveries wait, use up no attempts, and go out when the pause ends.";
     return notice("info", "The operator has paused deliveries", h("p", next));
   }
-  if (!health?.failing_since) return null;
+  if (!health || (health.breaker === "closed" && !isFailing(health))) return null;
   const latest = `The latest error: ${health.last_error}. ${cause(health.last_error) ?? ""}`;
   const limit =
     health.disable_at && ` Without a success by ${moment(health.disable_at)}, it is disabled.`;
@@ -107,7 +111,8 @@ export function deliveryNotice({ status, last_error: error, next_attempt_at: nex
     const end = h("p", "No more attempts are made, unless it is retried or replayed.");
     return notice("bad", `Not delivered: ${outcome(error)}`, why, end);
   }
-  const due = new Date(next) > Date.now() ? ["is due ", when(next)] : "goes out in its turn";
+  const held = "goes out as soon as the endpoint's breaker, limits and backlog allow";
+  const due = new Date(next) > Date.now() ? ["is due ", when(next)] : held;
   const title = `Not delivered yet: ${outcome(error)}`;
   return notice("warn", title, why, h("p", "The next attempt ", due, "."));
 }

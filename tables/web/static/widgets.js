@@ -68,7 +68,10 @@ export const tabs = (label, items, kind = "tabs") =>
   h(
     "nav",
     { class: kind, "aria-label": label },
-    items.map(([href, text, current]) => h("a", { href, "aria-current": current && "page" }, text)),
+    items.map(([href, text, current], index) => {
+      const id = `${label.replaceAll(" ", "-")}-${index}`; // The router keeps the focus by it.
+      return h("a", { id, href, "aria-current": current && "page" }, text);
+    }),
   );
 
 export const code = (label, text) =>

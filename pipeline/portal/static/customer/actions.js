@@ -30,9 +30,9 @@ export const showSecret = ({ secret, public_key: publicKey }, more) =>
   ]);
 
 export async function rotateSecret({ api }, endpoint) {
+  const [steady, route] = [api.with({ signal: null }), `${apiOf(endpoint.id)}/rotate_secret`];
   let rotated;
-  const submit = (values) =>
-    (rotated = api.post(`${apiOf(endpoint.id)}/rotate_secret`, { expires_in: +values.expires_in }));
+  const submit = (values) => (rotated = steady.post(route, { expires_in: +values.expires_in }));
   const overlaps = select({ name: "expires_in" }, OVERLAPS, "86400");
   await ask(
     { title: "Rotate the secret", action: "Rotate", submit },

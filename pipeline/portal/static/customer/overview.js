@@ -13,14 +13,15 @@ import { frame } from "./frame.js";
 
 const PERIODS = { hour: "Hour", day: "Day", week: "Week" };
 const SHOWN_ERRORS = 5;
+const LEAST_BUCKETS = 10;
 
 export async function overviewPage(page) {
   const errors = h(".stack");
-  const [head] = await frame(page, "Overview", (health) => {
+  const [head, endpoint] = await frame(page, "Overview", (health) => {
     update(errors, health && recentErrors(page, health.recent_errors));
     return health ? figures(health) : empty("Its health cannot be read just now", "Trying again…");
   });
-  return [head, history(page), errors];
+  return [head, history(page, endpoint), errors];
 }
 
 const figures = ({ latency_ms: latency, ...health }) =>
@@ -35,14 +36,16 @@ const figures = ({ latency_ms: latency, ...health }) =>
     ["In flight", number(health.in_flight), "Requests open now"],
   );
 
-function history({ api, params, query, here, signal }) {
+function history({ api, query, here, signal }, endpoint) {
   const period = Object.hasOwn(PERIODS, query.period) ? query.period : "hour";
   const plot = (title, series, format, more) => chart({ title, series, format, signal, ...more });
-  const success = plot("Success rate", { Success: "good" }, percent, { max: 1 });
+  const success = plot("Success rate", { Success: "info" }, percent, { max: 1 });
   const latency = plot("Latency", { p50: "info", p99: "warn" }, milliseconds, { least: 10 });
   const backlog = plot("Backlog", { Waiting: "info" }, number, { whole: true });
 
-  function show({ buckets }) {
+  function show({ buckets: all }) {
+    const since = all.filter((bucket) => Date.parse(bucket.at) > Date.parse(endpoint.created_at));
+    const buckets = all.slice(-Math.max(since.length + 1, LEAST_BUCKETS));
     const times = buckets.map((bucket) => Date.parse(bucket.at));
     const each = (pick) => buckets.map(pick);
     success.show(times, each((bucket) => bucket.success_rate));
@@ -55,9 +58,9 @@ function history({ api, params, query, here, signal }) {
     name,
     value === period,
   ]);
-  const load = () => api.get(`${apiOf(params.id)}/stats`, { period });
+  const load = () => api.get(`${apiOf(endpoint.id)}/stats`, { period });
   return [
-    h(".card-head", h("h2", `The last ${period}`), tabs("Period", choices, "segments")),
+    h(".card-head", h("h2", "Over time"), tabs("Period", choices, "segments")),
     h(".columns", success, latency, backlog),
     h(".quiet", live(load, show, { signal, every: 10 })),
   ];

@@ -12,10 +12,10 @@ import { frame } from "./frame.js";
 
 export async function settingsPage(page) {
   const [head, endpoint] = await frame(page, "Settings");
-  const identity = facts(["ID", h("code", endpoint.id)], ["Created", moment(endpoint.created_at)]);
+  const created = `Created ${moment(endpoint.created_at)}`;
   const side = [
     signing(page, endpoint),
-    card({ title: "About" }, identity),
+    card({ title: "Endpoint ID", about: created }, h("code", endpoint.id)),
     page.writable && stopping(page, endpoint),
   ];
   const settings = page.writable ? await editor(page, endpoint) : summary(endpoint);

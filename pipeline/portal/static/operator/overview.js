@@ -76,12 +76,12 @@ function figures({ backlog, breakers, oldest_waiting_seconds: oldest, in_flight:
   const broken = number((breakers.open ?? 0) + (breakers.half_open ?? 0));
   const waited = backlog ? `Oldest ${duration(oldest)}` : "Nothing waits";
   return stats(
-    ["Events", number(latest.events), "Read a second"],
-    ["Delivered", number(latest.delivered), "A second"],
+    ["Events a second", number(latest.events), "Read from Kafka"],
+    ["Delivered a second", number(latest.delivered), `${number(latest.failed)} failing`],
     ["Delay, p99", latest.p99 ? `≤ ${duration(latest.p99)}` : NONE, "In healthy lanes"],
     ["In flight", number(open), "Requests open now"],
     ["Backlog", link(href("/lanes"), number(backlog)), waited],
-    ["Open breakers", link(href("/lanes", { breaker: "open" }), broken), "Endpoints that are down"],
+    ["Open breakers", link(href("/lanes", { breaker: "open" }), broken), "Endpoints down"],
   );
 }
 
@@ -104,7 +104,7 @@ function workerCard(workers) {
   const columns = [
     ["Worker", (worker) => worker.url],
     ["State", state],
-    ["Partitions", (worker) => ranges(worker.partitions) || "None"],
+    ["Partitions", ({ partitions: own }) => own.length && `${own.length} (no. ${ranges(own)})`],
     ["In flight", (worker) => number(worker.reading?.in_flight), "number"],
     ["Backlog", (worker) => number(worker.reading?.backlog), "number"],
     ["Sockets", (worker) => number(worker.reading?.open_sockets), "number"],
