@@ -24,6 +24,7 @@ class Archives:
                 f"HOOKLANE_DIRECTOR_ARTIFACTS cannot be used: {error}. "
                 "For S3, install Hooklane with its `s3` extra"
             ) from None
+        self._local = "file" in self._fs.protocol
 
     def put(self, run: str, name: str, source: IO[bytes]) -> None:
         self._copy(source, f"{self._root}/runs/{run}/{name}")
@@ -36,23 +37,26 @@ class Archives:
         self._remove(f"{self._root}/runs/{run}")
 
     def publish(self, run: str, name: str, pipeline: str, version: str) -> None:
-        """Make an archive's plain files the version, in place of any that it had before."""
+        """Make an archive's plain files the version, in place of any that it had before.
+
+        In a folder the version appears whole. A bucket cannot rename, and gets it file by file.
+        """
         folder = f"{self._root}/published/{pipeline}"
-        draft, count = f"{folder}/.{version}.{run}", 0
-        self._remove(draft)
+        target = f"{folder}/{version}"
+        draft = f"{folder}/.{version}.{run}" if self._local else target
         with self.open(run, name) as file, tarfile.open(fileobj=file, mode="r:") as tar:
-            for member in tar:
-                path = PurePosixPath(member.name)
-                inside = not path.is_absolute() and ".." not in path.parts
-                if inside and (member.isfile() or member.islnk()):
-                    content = tar.extractfile(member)
-                    assert content
-                    self._copy(content, f"{draft}/{path}")
-                    count += 1
-        if not count:
-            raise tarfile.TarError("there is no plain file to publish")
-        self._remove(f"{folder}/{version}")
-        self._fs.mv(draft, f"{folder}/{version}", recursive=True)
+            if not (members := list(filter(_is_plain, tar))):
+                raise tarfile.TarError("there is no plain file to publish")
+            self._remove(draft)
+            for member in members:
+                content = tar.extractfile(member)
+                assert content
+                self._copy(content, f"{draft}/{PurePosixPath(member.name)}")
+                if self._local and member.mode & 0o100:
+                    Path(draft, member.name).chmod(0o755)
+        if self._local:
+            self._remove(target)
+            Path(draft).rename(target)
 
     def versions(self, pipeline: str) -> dict[str, list[str]]:
         """The files of each."""
@@ -66,12 +70,22 @@ class Archives:
         return found
 
     def _copy(self, source: IO[bytes], path: str) -> None:
-        if "file" in self._fs.protocol:
+        if self._local:
             self._fs.makedirs(path.rpartition("/")[0], exist_ok=True)
         with self._fs.open(path, "wb") as target:
             shutil.copyfileobj(source, target, 1 << 20)
 
-    def _remove(self, path: str) -> None:
+    def _remove(self, folder: str) -> None:
+        """A file at a time in a bucket, where `rm` would take names for patterns."""
+        if self._local:
+            with suppress(FileNotFoundError):
+                shutil.rmtree(folder)
+            return
         self._fs.invalidate_cache()
-        with suppress(FileNotFoundError):
-            self._fs.rm(path, recursive=True)
+        for path in self._fs.find(folder):
+            self._fs.rm_file(path)
+
+
+def _is_plain(member: tarfile.TarInfo) -> bool:
+    path = PurePosixPath(member.name)
+    return (member.isfile() or member.islnk()) and not path.is_absolute() and ".." not in path.parts

@@ -4,7 +4,7 @@ import { TONES, nodeHref, took } from "./parts.js";
 import { h, svg } from "./shared/dom.js";
 import { words } from "./shared/format.js";
 
-const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [168, 58, 220, 74, 4];
+const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [168, 58, 220, 74, 10];
 const NAME_CHARACTERS = 16;
 
 /** Each node stands one column after the last of its needs. */
@@ -26,13 +26,17 @@ function places(nodes) {
   return { at: new Map(at), width, height: (rows - 1) * DOWN + HEIGHT + 2 * MARGIN };
 }
 
-function edge([fromX, fromY], [toX, toY]) {
-  const [x, y, end] = [fromX + WIDTH, fromY + HEIGHT / 2, toY + HEIGHT / 2];
-  const middle = (x + toX) / 2;
-  // One that passes a column bows below it, so that it does not seem to end there.
-  const bow = toX - fromX > ACROSS && y === end ? HEIGHT * 0.7 : 0;
-  const [out, into] = bow ? [x + 20, toX - 20] : [middle, middle];
-  return svg("path.edge", { d: `M${x} ${y} C${out} ${y + bow} ${into} ${end + bow} ${toX} ${end}` });
+/** One that passes columns runs between their rows, so that it does not seem to end there. */
+function edge([fromX, fromY], [toX, toY], taken) {
+  const [x, y, end, gap] = [fromX + WIDTH, fromY + HEIGHT / 2, toY + HEIGHT / 2, ACROSS - WIDTH];
+  const blocked = taken.some(
+    ([a, b]) => fromX < a && a < toX && Math.abs(b - fromY) < DOWN / 2 + 1,
+  );
+  const lane = blocked ? y + DOWN / 2 : y;
+  const bend = (left, from, to) =>
+    `C${left + gap / 2} ${from} ${left + gap / 2} ${to} ${left + gap} ${to}`;
+  const passing = toX - x > gap ? `${bend(x, y, lane)} H${toX - gap}` : "";
+  return svg("path.edge", { d: `M${x} ${y} ${passing} ${bend(toX - gap, lane, end)}` });
 }
 
 function box(run, name, [x, y], chosen) {
@@ -57,7 +61,13 @@ function box(run, name, [x, y], chosen) {
 
 export function graph(run, chosen) {
   const { at, width, height } = places(run.nodes);
-  const edges = [...at].map(([name, to]) => run.nodes[name].needs.map((n) => edge(at.get(n), to)));
+  const taken = [...at.values()];
+  const edges = [...at].map(([name, to]) =>
+    run.nodes[name].needs.map((need) => edge(at.get(need), to, taken)),
+  );
   const boxes = [...at].map(([name, place]) => box(run, name, place, name === chosen));
-  return h(".graph", svg("svg", { width, height, role: "group", "aria-label": "Graph" }, edges, boxes));
+  return h(
+    ".graph",
+    svg("svg", { width, height, role: "group", "aria-label": "Graph" }, edges, boxes),
+  );
 }

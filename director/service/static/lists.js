@@ -29,7 +29,8 @@ const RUN_COLUMNS = [
 function listing(api, { query, signal }, { here, route, filter, label, columns, none }) {
   const render = ({ data, next_cursor: cursor }) => [
     data.length ? table(label, columns, data) : none,
-    cursor && h(".row", h("a.button.small", { href: href(here, { ...query, cursor }) }, "Next page")),
+    cursor &&
+      h(".row", h("a.button.small", { href: href(here, { ...query, cursor }) }, "Next page")),
   ];
   const load = () => api.get(route, { ...filter, cursor: query.cursor });
   return live(load, render, { signal, every: EVERY_SECONDS });
@@ -47,7 +48,11 @@ async function choosePool(api, here, query) {
 export async function runsPage(api, place) {
   const [pool, actions] = await choosePool(api, "/", place.query);
   const chosen = place.query.status ?? "";
-  const items = STATUSES.map((s) => [href("/", { pool, status: s }), words(s || "all"), s === chosen]);
+  const items = STATUSES.map((s) => [
+    href("/", { pool, status: s }),
+    words(s || "all"),
+    s === chosen,
+  ]);
   const runs = listing(api, place, {
     here: "/",
     route: "/v1/runs",
@@ -56,7 +61,10 @@ export async function runsPage(api, place) {
     columns: RUN_COLUMNS,
     none: empty("No runs", "A push, a schedule or a pipeline's Start button starts one."),
   });
-  return [pageHead({ title: "Runs", actions }), card({}, h("div", tabs("Status", items, "segments")), runs)];
+  return [
+    pageHead({ title: "Runs", actions }),
+    card({}, h("div", tabs("Status", items, "segments")), runs),
+  ];
 }
 
 export function pipelinesPage(api, place) {
@@ -82,7 +90,11 @@ export async function pipelinePage(api, place) {
 
   async function startRun() {
     const submit = ({ ref }) => api.post(`/v1${here}/runs`, { ref: ref.trim() || null });
-    const ref = field("Ref", h("input", { name: "ref" }), "A branch or a tag; empty for the usual one.");
+    const ref = field(
+      "Ref",
+      h("input", { name: "ref" }),
+      "A branch or a tag; empty for the usual one.",
+    );
     const started = await ask({ title: "Start a run", action: "Start", submit }, ref);
     if (started) go(path`/runs/${started.id}`);
   }
@@ -120,7 +132,9 @@ export async function executorsPage(api, place) {
   const share = (key, unit, name) => (executor) =>
     `${number(executor.used[key] / unit)} of ${number(executor.capacity[key] / unit)}${name}`;
   const nodes = ({ running }) =>
-    running.length ? running.map(({ run, node }) => h("div", link(nodeHref(run, node), `${run} ${node}`))) : NONE;
+    running.length
+      ? running.map(({ run, node }) => h("div", link(nodeHref(run, node), `${run} ${node}`)))
+      : NONE;
   const executors = listing(api, place, {
     here: "/executors",
     route: "/v1/executors",
@@ -128,13 +142,20 @@ export async function executorsPage(api, place) {
     label: "Executors",
     columns: [
       ["Name", (executor) => executor.name],
-      ["Status", ({ status: name, overload }) => [status(name), overload && h("p.muted", overload)]],
+      [
+        "Status",
+        ({ status: name, overload }) => [status(name), overload && h("p.muted", overload)],
+      ],
       ["Cores", share("millicores", 1000, ""), "tight"],
       ["Memory", share("memory_bytes", 2 ** 30, " GiB"), "tight"],
       ["Running", nodes, "wide"],
       ["Last heard", (executor) => when(executor.last_seen_at)],
     ],
-    none: empty("No executors", ["Run ", h("code", "hooklane director executor"), " on a build machine."]),
+    none: empty("No executors", [
+      "Run ",
+      h("code", "hooklane director executor"),
+      " on a build machine.",
+    ]),
   });
   return [pageHead({ title: "Executors", actions }), card({}, executors)];
 }

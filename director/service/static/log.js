@@ -39,10 +39,12 @@ export function logCard(api, run, node, signal) {
     };
     ended = false;
     try {
-      const response = await api.with({ signal: AbortSignal.any([signal, own.signal]) }).send("GET", route);
+      const response = await api
+        .with({ signal: AbortSignal.any([signal, own.signal]) })
+        .send("GET", route);
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
       output.textContent = note.textContent = "";
-      for (let piece; !(piece = await reader.read()).done; ) {
+      for (let piece; !(piece = await reader.read()).done;) {
         const lines = (rest + piece.value).split("\n");
         rest = lines.pop();
         append(lines.map(unlabelled).join(""));

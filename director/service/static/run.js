@@ -15,27 +15,35 @@ const MOST_NAMES = 12;
 const TRANSITIONS = 250;
 
 const names = (all) =>
-  all.slice(0, MOST_NAMES).join(", ") + (all.length > MOST_NAMES ? ` and ${all.length - MOST_NAMES} more` : "");
+  all.slice(0, MOST_NAMES).join(", ") +
+  (all.length > MOST_NAMES ? ` and ${all.length - MOST_NAMES} more` : "");
 
 export async function runPage(api, { params, signal }) {
   const route = path`/v1/runs/${params.id}`;
   const first = await api.get(route);
   const chosen = Object.hasOwn(first.nodes, params.node) ? params.node : mostTelling(first);
   const log = logCard(api, first.id, chosen, signal);
-  const transitions = h(".transitions", { tabindex: 0, role: "group", "aria-label": "Transitions" });
+  const transitions = h(".transitions", {
+    tabindex: 0,
+    role: "group",
+    "aria-label": "Transitions",
+  });
   const json = api.with({ headers: { Accept: "application/json" } });
 
   /** One that cannot be taken back asks first. */
   const action = (text, place, warning) => {
     const submit = () => api.post(route + place);
     const work = async () => {
-      await (warning ? ask({ title: `${text}?`, action: "Go ahead", submit }, h("p", warning)) : submit());
+      await (warning
+        ? ask({ title: `${text}?`, action: "Go ahead", submit }, h("p", warning))
+        : submit());
       await view.refresh();
     };
     return button(text, work, warning && "danger");
   };
 
-  const load = () => Promise.all([api.get(route), json.get(`${route}/transitions`, { limit: TRANSITIONS })]);
+  const load = () =>
+    Promise.all([api.get(route), json.get(`${route}/transitions`, { limit: TRANSITIONS })]);
   const view = live(
     load,
     ([run, moves]) => {
@@ -99,7 +107,11 @@ function nodeCard(run, name, action) {
       action("Skip", `${place}/skip`, `What needs ${name} will go on without it.`),
     node.started_at &&
       node.finished_at &&
-      action("Roll back", `${place}/rollback`, `${name} and its dependents will be undone, last first.`),
+      action(
+        "Roll back",
+        `${place}/rollback`,
+        `${name} and its dependents will be undone, last first.`,
+      ),
   ];
   const tests = node.failed_tests.map((test) => h("div", h("code", test)));
   const past = node.past_durations.map(duration).join(", ");
@@ -107,7 +119,10 @@ function nodeCard(run, name, action) {
     { title: name, actions },
     facts(
       ["Status", [status(node.status), " ", node.reason]],
-      ["Attempts", node.attempts > 0 && `${count(node.attempts, "attempt")}, the last on ${node.executor}`],
+      [
+        "Attempts",
+        node.attempts > 0 && `${count(node.attempts, "attempt")}, the last on ${node.executor}`,
+      ],
       ["Failed tests", tests.length > 0 && tests],
       ["Published", node.published && h("code", node.published)],
       ["Timeout", duration(node.timeout) + (past && `; past runs took ${past}`)],
@@ -126,5 +141,6 @@ const transitionTable = ({ data, next_cursor }) => [
     ],
     data,
   ),
-  next_cursor && h("p.muted", "Older ones: ", h("code", "hooklane director logs RUN --transitions")),
+  next_cursor &&
+    h("p.muted", "Older ones: ", h("code", "hooklane director logs RUN --transitions")),
 ];
