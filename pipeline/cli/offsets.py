@@ -53,8 +53,8 @@ class Move(Place):
 def move(place: Place, target: int) -> Move:
     target = max(place.first, min(target, place.end))
     step = target - place.read_to
-    effect = {"new_offset": target, "read_again": max(-step, 0), "skipped": max(step, 0)}
-    return Move(**msgspec.structs.asdict(place), **effect)
+    fields = msgspec.structs.asdict(place)
+    return Move(**fields, new_offset=target, read_again=max(-step, 0), skipped=max(step, 0))
 
 
 @click.group()

@@ -41,8 +41,7 @@ def show_json_text(text: bytes) -> None:
 
 
 def plain_console() -> Console:
-    console = Console(markup=False, emoji=False, highlight=False, width=UNBOUNDED_WIDTH)
-    return console
+    return Console(markup=False, emoji=False, highlight=False, width=UNBOUNDED_WIDTH)
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
