@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from hooklane.agents.history.book import Book
 from hooklane.agents.history.tally import HOUR, MINUTE, Tally, total
 from hooklane.agents.lanes.health import Health
 from hooklane.agents.lanes.lane import Lane
@@ -91,8 +92,9 @@ class Stats(msgspec.Struct):
 async def get_health(call: Call, endpoint_id: str) -> HealthView:
     """Show an endpoint's breaker, backlog and recent attempts."""
     service, endpoint = call.service, call.endpoint(endpoint_id)
-    hour = total((await _tallies(call, endpoint_id, "hour")).values())
-    day = total((await _tallies(call, endpoint_id, "day")).values())
+    book = await own_book(call, call.require_lane(endpoint_id))
+    hour = total(_tallies(book, endpoint_id, "hour").values())
+    day = total(_tallies(book, endpoint_id, "day").values())
     lane, now = _lane(call, endpoint_id), time.time()
     health, paused = lane.health if lane else Health(), service.directory.is_paused(endpoint)
 
@@ -131,7 +133,8 @@ async def get_health(call: Call, endpoint_id: str) -> HealthView:
 async def get_stats(call: Call, endpoint_id: str, query: StatsQuery) -> Stats:
     """Count an endpoint's attempts over the last hour, day or week, oldest bucket first."""
     call.endpoint(endpoint_id)
-    tallies = await _tallies(call, endpoint_id, query.period)
+    book = await own_book(call, call.require_lane(endpoint_id))
+    tallies = _tallies(book, endpoint_id, query.period)
     lane = _lane(call, endpoint_id)
     buckets, backlog = [], lane.backlog.rows if lane else 0
     for start, tally in reversed(tallies.items()):
@@ -143,14 +146,15 @@ async def get_stats(call: Call, endpoint_id: str, query: StatsQuery) -> Stats:
     return Stats(query.period, BUCKETS[query.period][1], buckets[::-1])
 
 
-async def _tallies(call: Call, endpoint_id: str, period: Period) -> dict[int, Tally]:
+def _tallies(book: Book, endpoint_id: str, period: Period) -> dict[int, Tally]:
     """By the start of each bucket."""
-    book = await own_book(call, call.require_lane(endpoint_id))
     count, seconds = BUCKETS[period]
     stop, stored = (int(time.time()) // seconds + 1) * seconds, min(seconds, HOUR)
     start, each = stop - count * seconds, seconds // stored
     tallies = book.tallies(endpoint_id, stored, start, stop)
-    return {start + n * seconds: total(tallies[n * each : (n + 1) * each]) for n in range(count)}
+    if each > 1:
+        tallies = [total(tallies[n : n + each]) for n in range(0, len(tallies), each)]
+    return dict(zip(range(start, stop, seconds), tallies, strict=True))
 
 
 def _lane(call: Call, endpoint_id: str) -> Lane | None:
