@@ -41,7 +41,10 @@ def show_json_text(text: bytes) -> None:
 
 
 def plain_console() -> Console:
-    return Console(markup=False, emoji=False, highlight=False, width=UNBOUNDED_WIDTH)
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = UNBOUNDED_WIDTH
+    return console
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -50,6 +53,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in rows:
         table.add_row(*map(_cell, row))
     console = plain_console()
+    console.width = UNBOUNDED_WIDTH
     with console.capture() as captured:
         console.print(table)
     click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
