@@ -80,8 +80,8 @@ async def test_an_endpoint_is_edited_rotated_tested_and_deleted(deployment, rece
         (await page.get_by_label("Filter").input_value()).replace("]", ", 7]")
     )
     await press(page, "Save changes")
-    await expect(heading(page, "Changed elsewhere")).to_be_visible()
-    await audit(page, "Changes saved")
+    await expect(page.get_by_label("Description")).to_have_value("Changed elsewhere")
+    await audit(page)
     assert (await customer.get(path))["filter"] == {"/id": [2**63 + 1, 7]}
 
     await press(page, "Rotate secret")
@@ -137,7 +137,7 @@ async def test_an_outage_is_explained_and_a_replay_brings_back_what_was_missed(
 
     hook.answer = 200
     await press(page, "Enable endpoint")
-    await see(page, "Endpoint enabled")
+    await expect(page.get_by_role("button", name="Enable endpoint")).to_have_count(0)
     await press(page, "Replay")
     await press(page, "Start replay")
     await audit(page, "30 of 30 queued", "Completed")

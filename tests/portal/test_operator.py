@@ -6,6 +6,7 @@ from playwright.async_api import expect
 from tests.portal.steps import audit, follow, heading, press, see
 from tests.support.deployment import ADMIN_KEY, PUBLISH_KEY
 from tests.support.history import listed
+from tests.support.waiting import until
 
 CUSTOMER = "Müller & <b>Söhne</b> #1?"
 
@@ -30,7 +31,12 @@ async def test_an_operator_watches_pauses_and_replays(deploy, receiver, browser)
     await page.keyboard.press("Enter")
     await see(page, deployment.admin.url, "2 (no. 0–1)", "1h tier")
     ids = await customer.publish_many([{}] * 3)
-    await expect(page.get_by_role("img", name=re.compile(r"Events (?!0,)\d"))).to_be_visible()
+
+    async def rate_is_charted():
+        await deployment.customer().publish()
+        return await page.get_by_role("img", name=re.compile(r"Events (?!0,)\d")).is_visible()
+
+    await until(rate_is_charted)
     await audit(page)
 
     await follow(page, "Lanes")

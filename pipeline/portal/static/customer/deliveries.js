@@ -35,7 +35,7 @@ function deliveryList(page, route, query, none, ...more) {
   const columns = [
     ["Event", event],
     ...more,
-    ["Type", (one) => one.event_type],
+    ["Type", (one) => one.event_type, "wide"],
     ["Status", (one) => statusBadge(one.status)],
     ["Last answer", (one) => outcome(one.last_error, one.last_status_code) ?? NONE],
     ["Attempts", (one) => number(one.attempt_count), "number"],

@@ -10,18 +10,21 @@ import { card, link, pageHead, table } from "../shared/widgets.js";
 
 export const ENDPOINTS = "/v1/webhook_endpoints";
 const SHOWN_TYPES = 3;
+const LONGEST = 80;
 
 export const apiOf = (id) => ENDPOINTS + path`/${id}`;
 export const routeOf = (id) => path`/endpoints/${id}`;
 export const milliseconds = (value) => duration(value == null ? null : value / 1000);
 
-export function nameOf({ description, url, id }) {
-  const name = [...(description.trim() || url || id)];
-  return name.length > 80 ? `${name.slice(0, 79).join("")}…` : name.join("");
+/** The settings show it in full. */
+function shortened(text) {
+  const letters = [...text];
+  return letters.length > LONGEST ? `${letters.slice(0, LONGEST - 1).join("")}…` : text;
 }
 
-export const addressOf = (endpoint) =>
-  endpoint.url ? endpoint.description.trim() && endpoint.url : "Pull mode: your client polls";
+export const nameOf = ({ description, url, id }) => shortened(description.trim() || url || id);
+export const addressOf = ({ description, url }) =>
+  url ? description.trim() && shortened(url) : "Pull mode: your client polls";
 
 /** Links to the endpoints that ids stand for. */
 export async function endpointLinks({ api, to }) {

@@ -23,7 +23,7 @@ function state(lane) {
 const COLUMNS = [
   ["Endpoint", endpoint],
   ["Customer", (lane) => customerLink(lane.customer_id)],
-  ["State", state],
+  ["State", state, "wide"],
   ["Backlog", (lane) => number(lane.backlog), "number"],
   ["Oldest", (lane) => (lane.backlog ? duration(lane.oldest_pending_seconds) : NONE), "number"],
   ["In flight", (lane) => number(lane.in_flight), "number"],
