@@ -4,6 +4,7 @@ import os
 import socket
 import ssl
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
@@ -191,7 +192,10 @@ _COMPANIONS = (
 
 def dev_dir() -> Path:
     """Where `hooklane dev` keeps its data unless told."""
-    return user_data_path("hooklane") / "dev"
+    try:
+        return user_data_path("hooklane") / "dev"
+    except RuntimeError:
+        raise SettingsError("this user has no home folder: set HOME, or give --data-dir") from None
 
 
 def given(environment: Mapping[str, str]) -> dict[str, str]:
@@ -207,9 +211,9 @@ def load_settings(*required: str) -> Settings:
 def command_variables(*addresses: str) -> dict[str, str]:
     """The environment's, on top of `hooklane dev`'s unless it sets one of these addresses."""
     variables = given(os.environ)
-    dev_env = dev_dir() / "env"
-    if not variables.keys() & {PREFIX + name for name in addresses} and dev_env.exists():
-        variables = read_env(dev_env) | without_kafka(variables)
+    if not variables.keys() & {PREFIX + name for name in addresses}:
+        with suppress(SettingsError, FileNotFoundError):
+            return read_env(dev_dir() / "env") | without_kafka(variables)
     return variables
 
 

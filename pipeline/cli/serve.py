@@ -50,7 +50,13 @@ def worker() -> None:
 
 
 @click.command()
-@click.option("--data-dir", type=FOLDER, default=dev_dir().with_name("kafka"), help="Kafka's data.")
+@click.option(
+    "--data-dir",
+    type=FOLDER,
+    default=lambda: dev_dir().with_name("kafka"),
+    show_default="hooklane/kafka in the user's data folder",
+    help="Kafka's data.",
+)
 @click.option("--port", type=PORT, default=KAFKA_PORT, help="Kafka's port on loopback.")
 def kafka(data_dir: Path, port: int) -> None:
     """Run embedded Kafka alone."""
@@ -60,7 +66,13 @@ def kafka(data_dir: Path, port: int) -> None:
 
 
 @click.command()
-@click.option("--data-dir", type=FOLDER, default=dev_dir(), help="Keeps data and keys.")
+@click.option(
+    "--data-dir",
+    type=FOLDER,
+    default=dev_dir,
+    show_default="hooklane/dev in the user's data folder",
+    help="Keeps data and keys.",
+)
 @click.option("--port", type=PORT, default=Settings.port, help="The API's port on loopback.")
 @click.option("--kafka-port", type=PORT, default=KAFKA_PORT, help="Kafka's port on loopback.")
 @click.option("--director", is_flag=True, help="Add Director and one executor.")
