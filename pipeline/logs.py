@@ -6,6 +6,12 @@ from datetime import UTC, datetime
 
 REPEAT_SECONDS = 30
 LIBRARIES = ("aiohttp", "aiokafka", "asyncio", "faust", "mode")
+ROUTINE = {
+    "GroupCoordinatorNotAvailableError": ("coordinator_awaited", "Kafka is preparing the group"),
+    "CoordinatorLoadInProgressError": ("coordinator_awaited", "Kafka is preparing the group"),
+    "because it is rebalancing": ("rebalancing", "the workers are sharing out partitions anew"),
+}
+"""What aiokafka calls a fault, though every first start or rebalance has it."""
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
@@ -23,17 +29,28 @@ class JsonLines(logging.Formatter):
         return json.dumps(line, default=str)
 
 
+def calm_routine(record: logging.LogRecord) -> bool:
+    """Turn aiokafka's routine complaints into information."""
+    if record.name.startswith("aiokafka"):
+        for sign, (action, message) in ROUTINE.items():
+            if sign in record.getMessage():
+                record.levelno, record.levelname = logging.INFO, "INFO"
+                record.action, record.msg, record.args = action, message, ()
+                return logging.root.isEnabledFor(logging.INFO)
+    return True
+
+
 class FewerRepeats(logging.Filter):
     """aiokafka reports a lost broker many times a second. Pass one, and count the rest."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._seen: dict[tuple[str, int], tuple[float, int]] = {}
+        self._seen: dict[tuple[str, int, int], tuple[float, int]] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
         if not record.name.startswith("aiokafka"):
             return True
-        origin = (record.pathname, record.lineno)
+        origin = (record.pathname, record.lineno, record.levelno)
         quiet_until, held = self._seen.get(origin, (0.0, 0))
         if record.created < quiet_until:
             self._seen[origin] = (quiet_until, held + 1)
@@ -47,6 +64,7 @@ class FewerRepeats(logging.Filter):
 def configure_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
+    handler.addFilter(calm_routine)
     handler.addFilter(FewerRepeats())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(capture=True)

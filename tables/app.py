@@ -74,6 +74,7 @@ class App(faust.App):
     """Create it in the running loop, add tables and processors, then `serve`."""
 
     BootStrategy = _Boot
+    mundane_level = "debug"
 
     def __init__(self, config: AppConfig, topic_ids: Mapping[str, bytes], **web: Any) -> None:
         self._data_lock = lock_data_dir(config.data_dir)

@@ -3,7 +3,9 @@ import logging
 import subprocess
 import sys
 
-from hooklane.pipeline.logs import REPEAT_SECONDS, FewerRepeats
+from aiokafka.errors import GroupAuthorizationFailedError, GroupCoordinatorNotAvailableError
+
+from hooklane.pipeline.logs import REPEAT_SECONDS, FewerRepeats, calm_routine
 
 SCRIPT = """
 import logging
@@ -34,3 +36,13 @@ def test_only_aiokafka_repeats_are_held_back_and_they_are_counted():
 
     assert passed("aiokafka.conn") == [0, 2]
     assert passed("hooklane") == [0, 0, 0, 0]
+
+
+def test_a_fresh_broker_is_no_error_but_a_refusal_is():
+    def level(error):
+        fields = {"name": "aiokafka.consumer", "levelname": "ERROR", "msg": "%s", "args": (error,)}
+        calm_routine(record := logging.makeLogRecord(fields))
+        return record.levelname
+
+    assert level(GroupCoordinatorNotAvailableError()) == "INFO"
+    assert level(GroupAuthorizationFailedError()) == "ERROR"
