@@ -4,22 +4,20 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
-import aiohttp
 import msgspec
-from yarl import URL
 
 from hooklane.agents.history.book import Book
-from hooklane.pipeline.api.access import CUSTOMER_HEADER, Call
+from hooklane.pipeline.api.access import Call
 from hooklane.tables.log import Partition
 from hooklane.tables.web.forwarding import (
     ANSWER_SECONDS,
-    CONNECT_SECONDS,
+    FORWARDER,
     MOVING,
     Elsewhere,
     catching_up,
     require_owner,
 )
-from hooklane.tables.web.problems import Problem, ProblemDocument, unavailable
+from hooklane.tables.web.problems import unavailable
 
 T = TypeVar("T")
 
@@ -66,22 +64,6 @@ async def spread(
 async def _ask(
     call: Call, url: str, numbers: list[int], kind: type[T], body: object, seconds: float
 ) -> T:
-    request = call.request
-    names = [name for name in ("Authorization", CUSTOMER_HEADER) if name in request.headers]
-    try:
-        async with aiohttp.request(
-            request.method,
-            URL(url.rstrip("/") + request.rel_url.raw_path_qs, encoded=True),
-            headers={n: request.headers[n] for n in names} | {SHARE: ",".join(map(str, numbers))},
-            data=body and msgspec.json.encode(body, enc_hook=float),
-            allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
-        ) as response:
-            text = await response.read()
-        if response.ok:
-            return msgspec.json.decode(text, type=kind)
-        detail = msgspec.json.decode(text, type=ProblemDocument).detail
-    except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
-        raise unavailable("a worker that holds some of this does not answer; try again") from None
-    wait = response.headers.get("Retry-After")
-    raise Problem(response.status, detail, {"Retry-After": wait} if wait else None)
+    request, share = call.request, {SHARE: ",".join(map(str, numbers))}
+    text = msgspec.json.encode(body, enc_hook=float) if body else b""
+    return await request.app[FORWARDER].ask(request, url, kind, share, seconds, text)

@@ -3,21 +3,26 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 import aiohttp
+import msgspec
 from aiohttp import web
 from yarl import URL
 
 from hooklane.tables.app import App
 from hooklane.tables.log import Partition
 from hooklane.tables.processor import Claim
-from hooklane.tables.web.problems import unavailable
+from hooklane.tables.web.problems import Problem, ProblemDocument, unavailable
+
+T = TypeVar("T")
 
 FORWARDED = "Hooklane-Forwarded"
 CONNECT_SECONDS = 2
 ANSWER_SECONDS = 20
 CATCH_UP_SECONDS = 3
 MOVING = "the partition that holds this is moving between workers; try again"
+SILENT = "the worker that holds this does not answer; try again"
 
 _ONE_HOP = {
     *("connection", "content-length", "expect", "host", "keep-alive", "proxy-authorization"),
@@ -73,6 +78,45 @@ class Forwarder:
         """One hop at most. The answer is passed on as it comes, so it may be a stream."""
         if FORWARDED in request.headers:
             raise unavailable(MOVING)
+        timeout = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=to.patience_seconds)
+        try:
+            answer = await self._repeat(request, to.url, body, {FORWARDED: "1"}, timeout)
+        except (aiohttp.ClientError, TimeoutError):
+            raise unavailable(SILENT) from None
+        async with answer:
+            return await _relay(request, answer)
+
+    async def ask(
+        self,
+        request: web.Request,
+        url: str,
+        kind: type[T],
+        headers: Mapping[str, str],
+        seconds: float,
+        body: bytes = b"",
+    ) -> T:
+        """Another worker's answer to the request with more headers. Its refusal is a `Problem`."""
+        timeout = aiohttp.ClientTimeout(total=seconds, connect=CONNECT_SECONDS)
+        try:
+            plain = {**headers, "Accept-Encoding": "identity"}
+            async with await self._repeat(request, url, body, plain, timeout) as answer:
+                text = await answer.read()
+            if answer.ok:
+                return msgspec.json.decode(text, type=kind)
+            detail = msgspec.json.decode(text, type=ProblemDocument).detail
+        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
+            raise unavailable(SILENT) from None
+        wait = answer.headers.get("Retry-After")
+        raise Problem(answer.status, detail, {"Retry-After": wait} if wait else None)
+
+    async def _repeat(
+        self,
+        request: web.Request,
+        url: str,
+        body: bytes,
+        more_headers: Mapping[str, str],
+        timeout: aiohttp.ClientTimeout,
+    ) -> aiohttp.ClientResponse:
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -80,22 +124,19 @@ class Forwarder:
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
         )
         # The body was decompressed on its way in.
-        headers = [h for h in _end_to_end(request.headers) if h[0].lower() != "content-encoding"]
-        try:
-            answer = await self._session.request(
-                request.method,
-                URL(to.url.rstrip("/") + request.rel_url.raw_path_qs, encoded=True),
-                headers=[*headers, (FORWARDED, "1")],
-                data=body or None,
-                allow_redirects=False,
-                timeout=aiohttp.ClientTimeout(
-                    connect=CONNECT_SECONDS, sock_read=to.patience_seconds
-                ),
-            )
-        except (aiohttp.ClientError, TimeoutError):
-            raise unavailable("the worker that holds this does not answer; try again") from None
-        async with answer:
-            return await _relay(request, answer)
+        dropped = {"content-encoding", *map(str.lower, more_headers)}
+        headers = [h for h in _end_to_end(request.headers) if h[0].lower() not in dropped]
+        return await self._session.request(
+            request.method,
+            URL(url.rstrip("/") + request.rel_url.raw_path_qs, encoded=True),
+            headers=[*headers, *more_headers.items()],
+            data=body or None,
+            allow_redirects=False,
+            timeout=timeout,
+        )
+
+
+FORWARDER = web.AppKey("forwarder", Forwarder)
 
 
 async def _relay(request: web.Request, answer: aiohttp.ClientResponse) -> web.StreamResponse:

@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from prometheus_client import Counter
 
 from hooklane.tables.app import App
-from hooklane.tables.web.forwarding import Elsewhere, Forwarder
+from hooklane.tables.web.forwarding import FORWARDER, Elsewhere, Forwarder
 from hooklane.tables.web.probes import probes
 from hooklane.tables.web.problems import Problem, missing
 from hooklane.tables.web.routes import PATH_PARAMETER, Route
@@ -49,7 +49,7 @@ def serve_routes(
 def mount(
     site: web.Application, routes: Iterable[Route], max_body_bytes: int, explain: Explain
 ) -> None:
-    forwarder = Forwarder()
+    forwarder = site[FORWARDER] = Forwarder()
 
     async def handle(route: Route, request: web.Request) -> web.StreamResponse:
         try:
