@@ -1,6 +1,5 @@
 """The JSON form in which producers hand in events, over HTTP or in a file."""
 
-import re
 from os import urandom
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from hooklane.schemas.event import (
     check,
     without_lone_surrogates,
 )
+from hooklane.schemas.refusals import cause_and_place
 from hooklane.schemas.times import parse_time, to_milliseconds
 
 MAX_EVENTS = 1000
@@ -49,32 +49,33 @@ class Submission(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _Submissions = Annotated[list[Submission], msgspec.Meta(min_length=1, max_length=MAX_EVENTS)]
-_decoder: msgspec.json.Decoder[Submission | list[Submission]] = msgspec.json.Decoder(
-    Submission | _Submissions
-)
-_LOCATED = re.compile(r"(.*) - at `\$\.?(.+)`", re.DOTALL)
+_Decoder = msgspec.json.Decoder[Submission | list[Submission]]
+_strict: _Decoder = msgspec.json.Decoder(Submission | _Submissions)
+_lenient: _Decoder = msgspec.json.Decoder(Submission | _Submissions, strict=False)
 
 
-def _submitted(body: bytes) -> Submission | list[Submission]:
+def _submitted(body: bytes, decoder: _Decoder) -> Submission | list[Submission]:
     try:
-        return _decoder.decode(body)
+        return decoder.decode(body)
     except msgspec.ValidationError:
         raise
     except msgspec.DecodeError:
         buffer = bytearray(without_lone_surrogates(body))
-        submitted = _decoder.decode(buffer)
+        submitted = decoder.decode(buffer)
         buffer[:] = body  # Each `object` is a view of the buffer, and so gets its own bytes back.
         return submitted
 
 
-def parse_events(body: bytes, now: float) -> Event | list[Event]:
-    """One checked event, or a list of them for an array. One unusable event refuses them all."""
+def parse_events(body: bytes, now: float, *, lenient: bool = False) -> Event | list[Event]:
+    """One checked event, or a list of them for an array. One unusable event refuses them all.
+
+    `lenient` takes 12.0 and "12" for 12, as tools write them into files.
+    """
     try:
-        submitted = _submitted(body)
+        submitted = _submitted(body, _lenient if lenient else _strict)
     except msgspec.ValidationError as error:
-        located = _LOCATED.fullmatch(str(error))
-        cause, place = located.groups() if located else (str(error), "event")
-        raise Unusable(f"{place}: {cause[:200]}") from None
+        cause, place = cause_and_place(error)
+        raise Unusable(f"{place or 'event'}: {cause[:200]}") from None
     except msgspec.DecodeError as error:
         raise Unusable(f"event: must be JSON: {error}") from None
     except UnicodeDecodeError:

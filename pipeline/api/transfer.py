@@ -73,7 +73,7 @@ async def import_endpoints(call: Call, body: Import) -> ImportResults:
     asked: list[tuple[int, Command]] = []
     for index, text in enumerate(body.endpoints):
         try:
-            line: EndpointLine = from_json(bytes(text), EndpointLine)
+            line: EndpointLine = from_json(bytes(text), EndpointLine, lenient=True)
             exists = bool(rehearsal.get(endpoint_key(line.customer_id, line.id)))
             commands = commands_of(settings, line, exists, rehearsal.now)
             result = Imported("created")

@@ -9,6 +9,7 @@ import click
 
 from hooklane.pipeline.cli.inert import inert
 from hooklane.pipeline.cli.jsonlines import read_lines, warn_of_lookalikes
+from hooklane.pipeline.cli.terminal import count
 from hooklane.pipeline.publisher import MissingTopic, Publisher, new_event
 from hooklane.pipeline.settings import load_settings
 from hooklane.schemas.event import Event, Unusable
@@ -41,7 +42,7 @@ def publish(file: BinaryIO | None, dry_run: bool, **fields: Any) -> None:
     events = _from_file(file) if file else [_from_flags(fields)]
     if not dry_run:
         asyncio.run(_send(events))
-    click.echo(f"{'Checked' if dry_run else 'Published'} {_count(len(events), 'event')}.", err=True)
+    click.echo(f"{'Checked' if dry_run else 'Published'} {count(len(events), 'event')}.", err=True)
 
 
 def _from_flags(fields: dict[str, Any]) -> Event:
@@ -59,7 +60,7 @@ def _from_file(file: BinaryIO) -> list[Event]:
     refused, now = 0, time.time()
     for number, line in read_lines(file):
         try:
-            parsed = parse_events(line, now)
+            parsed = parse_events(line, now, lenient=True)
         except Unusable as error:
             refused += 1
             click.echo(f"line {number}: {inert(str(error))}", err=True)
@@ -67,7 +68,7 @@ def _from_file(file: BinaryIO) -> list[Event]:
             events += parsed if isinstance(parsed, list) else [parsed]
     if refused:
         raise click.ClickException(
-            f"{_count(refused, 'line')} refused, so nothing was published. "
+            f"{count(refused, 'line')} refused, so nothing was published. "
             "Each line must hold one whole event as JSON."
         )
     warn_of_lookalikes(event.customer_id for event in events)
@@ -90,7 +91,3 @@ async def _send(events: list[Event]) -> None:
             f"Kafka did not acknowledge within {PATIENCE_SECONDS} s. "
             "Only the events whose ids were printed are sure to be published."
         ) from None
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

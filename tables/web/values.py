@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import msgspec
 from aiohttp import web
 
+from hooklane.schemas.refusals import cause_and_place
 from hooklane.schemas.times import END_SECONDS, parse_time
 from hooklane.tables.web.problems import Problem, invalid
 
 JSON = "application/json"
 
-_LOCATED = re.compile(r"(.*) - at (?:`key` in )?`\$\.?(.*)`", re.DOTALL)
 _ABOUT_FIELD = re.compile(r"Object (missing required|contains unknown) field `(.*)`", re.DOTALL)
 _SPACE_FOR_PLUS = re.compile(r" (?=\d\d:?\d\d$)")
 """What a query string makes of an offset's unescaped plus sign."""
@@ -36,10 +36,13 @@ def json_response(value: object, status: int = 200) -> web.Response:
     return web.Response(status=status, body=msgspec.json.encode(value), content_type=JSON)
 
 
-def from_json(body: bytes, kind: Any) -> Any:
-    """An empty body is an empty object. Only `Raw` fields can nest without a bound of their own."""
+def from_json(body: bytes, kind: Any, *, lenient: bool = False) -> Any:
+    """An empty body is an empty object. Only `Raw` fields can nest without a bound of their own.
+
+    `lenient` takes 12.0 and "12" for 12, as tools write them into files.
+    """
     try:
-        return _decoder(kind).decode(body.removeprefix(BOM_UTF8).strip() or b"{}")
+        return _decoder(kind, lenient).decode(body.removeprefix(BOM_UTF8).strip() or b"{}")
     except msgspec.ValidationError as error:
         raise _explain(error, kind) from None
     except msgspec.DecodeError as error:
@@ -84,8 +87,8 @@ def _time(kind: type, value: object) -> Time:
 
 
 @cache
-def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind, dec_hook=_time)
+def _decoder(kind: Any, lenient: bool) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind, strict=not lenient, dec_hook=_time)
 
 
 @cache
@@ -98,8 +101,7 @@ def fields_of(kind: Any) -> dict[str, Any]:
 
 
 def _explain(error: msgspec.ValidationError, kind: Any) -> Problem:
-    located = _LOCATED.fullmatch(str(error))
-    cause, place = located.groups() if located else (str(error), "")
+    cause, place = cause_and_place(error)
     known = fields_of(kind).get("properties", {})
     if about := _ABOUT_FIELD.fullmatch(cause):
         nested, place = bool(place), f"{place}.{about[2][:64]}".removeprefix(".")

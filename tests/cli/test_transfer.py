@@ -161,3 +161,24 @@ async def test_a_file_saved_on_windows_reads_like_any_other(deployment, encoding
     text = "\r\n" + json.dumps(line(customer, description="é"), ensure_ascii=False) + "\r\n\r\n"
     await succeed(deployment, "endpoints", "import", "-", stdin=text.encode(encoding))
     assert [endpoint["description"] for endpoint in await customer.list(ENDPOINTS)] == ["é"]
+
+
+async def test_files_may_hold_numbers_as_other_tools_write_them(deployment, receiver):
+    customer, hook = deployment.customer(), receiver.hook()
+    lines = [
+        line(customer, url=hook.url, max_concurrency=count, rate_limit="50.5")
+        for count in (12.0, "12", 12.5, "1,200")
+    ]
+    assert [r["line"] for r in (await imported(deployment, lines))["refusals"]] == [3, 4]
+    endpoints = await customer.list(ENDPOINTS)
+    assert [(e["max_concurrency"], e["rate_limit"]) for e in endpoints] == [(12, 50.5)] * 2
+
+    def event(version):
+        usual = {"customer_id": customer.customer_id, "type": "a", "object": "12"}
+        return json.dumps(usual | {"object_version": version})
+
+    for unclear in (12.5, "1,200", 1e17, True):
+        assert "object_version" in await fail(deployment, "publish", "-", stdin=event(unclear))
+    await succeed(deployment, "publish", "-", stdin=f"{event(12.0)}\n{event('12')}")
+    for request in await hook.wait(4):
+        assert request.body.endswith(b'{"object":"12","object_version":12}}')
