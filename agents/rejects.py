@@ -90,9 +90,9 @@ class Rejects:
             if not _noted(record):
                 yield reject_of(record)
 
-    async def retried(self) -> set[str]:
-        """The origins of those that were published again."""
-        records = self._records(await self.ids())
+    async def retried(self, first_id: int = 0) -> set[str]:
+        """The origins of those that were published again, of all from `first_id` on at least."""
+        records = self._records(range(first_id, (await self.ids()).stop))
         return {origin async for record in records for origin in _noted(record)}
 
     async def _records(self, ids: range) -> AsyncIterator[Record]:

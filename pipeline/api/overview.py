@@ -92,6 +92,7 @@ class RejectView(msgspec.Struct):
     value: str | None
     value_base64: str | None
     value_bytes: int
+    retried: bool
 
 
 @routes.add("GET", "/v1/admin/overview", ADMIN)
@@ -159,9 +160,13 @@ async def list_rejects(call: Call, query: PageQuery) -> Page[RejectView]:
         if query.cursor:
             before = int.from_bytes(from_cursor(b"rejects", query.cursor))
             ids = range(ids.start, min(ids.stop, before))
-        views = [_reject_view(reject) async for reject in rejects.read(ids[-query.limit :])]
-    more = len(ids) > query.limit
-    return Page(views[::-1], to_cursor(b"rejects", ids[-query.limit].to_bytes(8)) if more else None)
+        found: list[Reject] = []
+        while ids and (lacking := query.limit - len(found)):  # Notes of retries have ids too.
+            found[:0] = [reject async for reject in rejects.read(ids[-lacking:])]
+            ids = ids[:-lacking]
+        retried = await rejects.retried(found[0].id) if found else set()
+    views = [_reject_view(reject, reject.origin in retried) for reject in reversed(found)]
+    return Page(views, to_cursor(b"rejects", ids.stop.to_bytes(8)) if ids else None)
 
 
 def lane_view(lane: Lane, endpoint: Endpoint, worker: str) -> LaneView:
@@ -186,7 +191,7 @@ def _rank(backlog: int, endpoint_id: str) -> bytes:
     return (2**63 - backlog).to_bytes(8) + endpoint_id.encode()
 
 
-def _reject_view(reject: Reject) -> RejectView:
+def _reject_view(reject: Reject, retried: bool) -> RejectView:
     key, value = (part and part[:SHOWN_BYTES] for part in (reject.key, reject.value))
     return RejectView(
         id=reject.id,
@@ -198,4 +203,5 @@ def _reject_view(reject: Reject) -> RejectView:
         value=None if value is None else value.decode(errors="replace"),
         value_base64=None if value is None else b64encode(value).decode(),
         value_bytes=len(reject.value or b""),
+        retried=retried,
     )

@@ -5,6 +5,7 @@ from base64 import b64decode
 
 from aiokafka import AIOKafkaProducer
 
+from hooklane.agents.rejects import retry_note
 from hooklane.schemas.endpoint import lane_number
 from hooklane.schemas.grants import digest_of
 from tests.api.problems import assert_problem
@@ -138,3 +139,12 @@ async def test_rejects_are_listed_newest_first(deployment):
     assert (empty["value"], small["value"]) == (None, "\ufffd1")
     assert (small["partition"], small["offset"] < large["offset"]) == (1, True)
     assert small["reason"].startswith("value")
+
+
+async def test_a_reject_shows_that_it_was_retried_and_the_note_shortens_no_page(deployment):
+    settings, topic = deployment.settings, deployment.settings.topics.rejects.name
+    async with AIOKafkaProducer(bootstrap_servers=settings.kafka_brokers[0]) as producer:
+        first, second = [(await producer.send_and_wait(topic, b"?")).offset for _ in range(2)]
+        await producer.send_and_wait(topic, b"", headers=list(retry_note([str(first)])))
+    page = await deployment.admin.get("/v1/admin/rejects", limit=2)
+    assert [(r["id"], r["retried"]) for r in page["data"]] == [(second, False), (first, True)]
