@@ -7,7 +7,7 @@ from typing import NamedTuple
 from prometheus_client import Counter
 
 from hooklane.agents.directory import Directory
-from hooklane.agents.matching import Payload, wants_type
+from hooklane.agents.matching import Payload, type_matches
 from hooklane.agents.registry import EventReader
 from hooklane.schemas.delivery import LANE_RECORDS, fresh_delivery, position_of
 from hooklane.schemas.endpoint import Scalar, lane_number
@@ -101,7 +101,7 @@ class FanOut(Processor):
         routes = tuple(
             Route(e.id.encode(), self._lanes[lane_number(e.id, len(self._lanes))], e.filter)
             for e in self._directory.endpoints(customer_id)
-            if wants_type(e, event_type)
+            if type_matches(e.event_types, event_type)
         )
         if self._cached > CACHED_ROUTES:
             self._routes.clear()

@@ -4,15 +4,16 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
-from hooklane.schemas.endpoint import Endpoint, Scalar
+from hooklane.schemas.endpoint import Scalar
 
 _MISSING = object()
 
 
-def wants_type(endpoint: Endpoint, event_type: str) -> bool:
+def type_matches(patterns: Iterable[str], event_type: str) -> bool:
+    """A pattern is an exact name, or a prefix that ends in a star."""
     return any(
         event_type.startswith(pattern[:-1]) if pattern.endswith("*") else event_type == pattern
-        for pattern in endpoint.event_types
+        for pattern in patterns
     )
 
 

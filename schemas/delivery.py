@@ -72,6 +72,8 @@ class Delivery(msgspec.Struct, array_like=True, tag=0, gc=False):
     """From `Retry-After`: not even a drain or a probe goes sooner."""
     splits: int = 0
     """Attempts in a batch that was too large. They do not lengthen the backoff."""
+    body_bytes: int = 0
+    """In a row, the size of the envelope if it is known, stored or not."""
 
 
 def fresh_delivery(event: Event, position: bytes, table_offset: int) -> Delivery:
@@ -114,6 +116,8 @@ class Note(msgspec.Struct, array_like=True, gc=False):
     next_attempt_at: float | None = None
     error: str | None = None
     """Why it is dead, when no attempt says so."""
+    since_offset: int = 0
+    """The endpoint's, which tells it from earlier ones with its id."""
 
 
 class Notice(msgspec.Struct, array_like=True):

@@ -46,6 +46,22 @@ class Endpoint(msgspec.Struct, array_like=True, gc=False):
     mode: Mode = "push"
     epoch: int = 0
     """Changes with the URL and on re-enabling, when past failures no longer count."""
+    since_offset: int = 0
+    """Set if a deleted endpoint had this id. Deliveries with a lower `table_offset` were its."""
+
+    @property
+    def history_id(self) -> str:
+        return history_id(self.id, self.since_offset)
+
+
+def history_id(endpoint_id: str, since_offset: int) -> str:
+    """The endpoint's name in history, which no earlier one with its id had. Both sort alike."""
+    return f"{endpoint_id}!{since_offset}" if since_offset else endpoint_id
+
+
+def endpoint_id_of(name: str) -> str:
+    """Undoes `history_id`."""
+    return name.partition("!")[0]
 
 
 ENDPOINTS = Codec(Endpoint)

@@ -19,6 +19,7 @@ from hooklane.agents.history.tally import (
 )
 from hooklane.schemas.codec import Codec
 from hooklane.schemas.delivery import Note
+from hooklane.schemas.endpoint import history_id
 from hooklane.tables.disk import Change
 from hooklane.tables.store import Store
 
@@ -68,7 +69,8 @@ class Book:
         unsaved = self._unsaved
         for note in notes:
             if attempt := note.attempt:
-                tally = unsaved[note.endpoint_id, int(note.at) // MINUTE * MINUTE]
+                name = history_id(note.endpoint_id, note.since_offset)
+                tally = unsaved[name, int(note.at) // MINUTE * MINUTE]
                 latencies, latency_ms = tally.latencies, rounded(attempt.latency_ms)
                 latencies[latency_ms] = latencies.get(latency_ms, 0) + 1
                 if note.status != "delivered" and (error := error_of(attempt)):
@@ -100,7 +102,8 @@ class Book:
                 keys.period_key(created_ms >> bits),
                 note.position.translate(keys.INVERT),
             )
-            entries, of_type, endpoint = keys.prefixes(note.endpoint_id, note.event_type)
+            name = history_id(note.endpoint_id, note.since_offset)
+            entries, of_type, endpoint = keys.prefixes(name, note.event_type)
             entries, of_type, tail = period + entries, period + of_type, endpoint + place
             of_event = period + keys.of_event(note.event_id) + tail
             # Most notes are of an event newer than all on the disk, which then need not be read.
@@ -109,7 +112,7 @@ class Book:
                 entry = ENTRIES.decode(row)
                 waited = entry.status in WAITING
                 if note.attempt and entry.attempt:
-                    earlier = period + keys.attempts(note.endpoint_id, place)
+                    earlier = period + keys.attempts(name, place)
                     rows[earlier + entry.attempt_count.to_bytes(4)] = ATTEMPTS.encode(entry.attempt)
             else:
                 entry, was, waited = (
@@ -129,7 +132,7 @@ class Book:
             if was:
                 rows[entries + was + place] = rows[of_type + was + place] = None
             if waited or entry.status != "delivered":
-                tally = moves[note.endpoint_id, int(note.at) // MINUTE * MINUTE]
+                tally = moves[name, int(note.at) // MINUTE * MINUTE]
                 tally.backlog_change += (entry.status in WAITING) - waited
                 tally.dead += entry.status == "dead"
         self.progress.newest_ms = newest_ms

@@ -10,6 +10,8 @@ period, and retention deletes one range. After the period comes one of:
     o object endpoint place        the status
     s seconds start endpoint       a `Tally`
 
+An endpoint goes by its `history_id`, here and in every question to a book.
+
 A place is a position with its bits inverted, so that a forward scan goes newest first: only that
 direction can be bounded. Indexes hold hashes, so a reader checks the entry that they lead to.
 """

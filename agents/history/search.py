@@ -9,7 +9,9 @@ from typing import NamedTuple
 from hooklane.agents.history import keys
 from hooklane.agents.history.book import Book
 from hooklane.agents.history.entry import ATTEMPTS, ENTRIES, Entry, is_sampled_out
+from hooklane.agents.matching import type_matches
 from hooklane.schemas.delivery import POSITION_BYTES, Attempt, Cause, Delivery, Status
+from hooklane.schemas.endpoint import endpoint_id_of
 
 ALL_STATUSES = tuple(keys.STATUS_BYTES)
 LAST_MS = 2**48 - 1
@@ -36,17 +38,18 @@ class Wanted:
             entry.status in self.statuses
             and self.event_id in (None, entry.event_id)
             and self.object_id in (None, entry.object_id)
-            and any(
-                entry.event_type.startswith(p[:-1]) if p.endswith("*") else entry.event_type == p
-                for p in self.event_types
-            )
+            and type_matches(self.event_types, entry.event_type)
         )
 
 
 class Found(NamedTuple):
     position: bytes
-    endpoint_id: str
+    history_id: str
     entry: Entry
+
+    @property
+    def endpoint_id(self) -> str:
+        return endpoint_id_of(self.history_id)
 
     def again(self, cause: Cause) -> Delivery:
         """For its lane, without the body."""
@@ -91,7 +94,7 @@ def search(
         period = keys.period_key(number)
         walk = _Walk(book, period, low, high, oldest_first)
         for lead in heapq.merge(*walk.leads(endpoint_ids, wanted), reverse=oldest_first):
-            here = lead.place + lead.endpoint_id.encode()
+            here = lead.place + endpoint_id_of(lead.endpoint_id).encode()
             if last and (here >= last if oldest_first else here <= last):
                 continue
             entry = walk.entry(lead)
@@ -116,7 +119,7 @@ def look_up(book: Book, endpoint_id: str, position: bytes) -> Entry | None:
 def attempts_of(book: Book, found: Found, sampled_before: float) -> list[Attempt]:
     """The latest ones, oldest first."""
     place, entry = found.position.translate(keys.INVERT), found.entry
-    prefix = _period_of(book, found.position) + keys.attempts(found.endpoint_id, place)
+    prefix = _period_of(book, found.position) + keys.attempts(found.history_id, place)
     first, count = max(0, entry.attempt_count - SHOWN_ATTEMPTS + 1), entry.attempt_count
     rows = book.store.scan(prefix + first.to_bytes(4), prefix + count.to_bytes(4))
     attempts = [*(ATTEMPTS.decode(row) for _, row in rows), entry.attempt]

@@ -55,6 +55,8 @@ class Lane(Records):
             health.forget_failures()
             health.epoch = endpoint.epoch
             if self.backlog:
+                if endpoint.since_offset:
+                    self.sweep_at = 0
                 outcomes.drain(self, health.clock(now))
         if endpoint:  # A rate limit that was raised or lifted holds no longer.
             gap_seconds = 1 / endpoint.rate_limit if endpoint.rate_limit else 0
@@ -70,7 +72,7 @@ class Lane(Records):
 
     def take(self, delivery: Delivery, now: float) -> None:
         """Add a delivery whose `seq` is set. Then `pump` the lane."""
-        if delivery.seq <= self.backlog.last_row or not self.endpoint:
+        if delivery.seq <= self.backlog.last_row or self.is_orphan(delivery):
             return
         health = self.health
         if not self.pushing and self.disabled:
@@ -116,6 +118,9 @@ class Lane(Records):
         """Start every request that the cap, the budgets, the rate and the breaker allow."""
         endpoint, health, queue = self.endpoint, self.health, self.queue
         if not (endpoint and self.pushing and self.context.sending):
+            return
+        if endpoint.since_offset and not self.sweep_at:  # Orphans may wait, and must go first.
+            self.arm(0, now)
             return
         clock = now - health.paused_seconds
         while self.in_flight < endpoint.max_concurrency:

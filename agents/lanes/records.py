@@ -36,6 +36,10 @@ class Records:
     def disabled(self) -> bool:
         return self.health.disabling or bool(self.endpoint and self.endpoint.disabled_reason)
 
+    def is_orphan(self, delivery: Delivery) -> bool:
+        """Whether its endpoint was deleted, even if another has the id by now."""
+        return not self.endpoint or delivery.table_offset < self.endpoint.since_offset
+
     def sibling(self, seq: int, position: bytes) -> Delivery | None:
         """The same delivery under an earlier `seq`, if it is unfinished."""
         sibling = self.backlog.get(seq)
@@ -49,6 +53,8 @@ class Records:
         attempt: Attempt | None = None,
         error: str | None = None,
     ) -> None:
+        endpoint = self.endpoint
+        since_offset = endpoint.since_offset if endpoint else 0
         self.context.outbox.notes.append(
             Note(
                 self.id,
@@ -63,6 +69,7 @@ class Records:
                 attempt is not None and delivery.attempts == 1 and not delivery.cause,
                 delivery.due + self.health.paused_seconds if status == "retrying" else None,
                 error,
+                0 if since_offset and self.is_orphan(delivery) else since_offset,
             )
         )
 
@@ -85,7 +92,7 @@ class Records:
 
     def put_back(self, delivery: Delivery) -> None:
         self.queue.put_back(delivery)
-        ended = not self.endpoint or self.disabled or delivery.seq < self.health.acked
+        ended = self.is_orphan(delivery) or self.disabled or delivery.seq < self.health.acked
         self.sweep_at = min(self.sweep_at, 0 if ended else self._ends_at(delivery))
 
     def sweep(self, now: float) -> None:
@@ -98,7 +105,7 @@ class Records:
             ends_at = self._ends_at(delivery)
             if delivery.seq in taken:
                 continue
-            if not self.endpoint:
+            if self.is_orphan(delivery):
                 self._remove(delivery)
             elif delivery.seq < self.health.acked:
                 self.note(delivery, "delivered", now)

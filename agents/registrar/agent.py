@@ -106,7 +106,10 @@ class Registrar(Processor):
         directory, last = self._directory, self._applied()
         if not batch.records or batch.records[-1].offset < last.offset:
             return False
-        ledger = Ledger(directory.rows, directory.keyring, self._max_endpoints, time.time())
+        rows = directory.rows
+        ledger = Ledger(
+            rows, directory.keyring, self._max_endpoints, time.time(), rows.mark.position
+        )
         transact(ledger, last, batch.records)
         partition = Partition(self._topics.endpoints.name, 0)
         ends = await self._producer.transact({partition: list(ledger.changes.items())})

@@ -75,6 +75,7 @@ def create(command: Create, ledger: Ledger) -> None:
     )
     _check_secret(command.secret, endpoint)
     endpoint.epoch = ledger.next_epoch()
+    endpoint.since_offset = ledger.table_offset + 1 if owner else 0
     ledger.put(owner_key(endpoint_id), TEXT.encode(customer_id))
     _store(ledger, endpoint, credentials)
     ledger.put(listing_key(endpoint), TEXT.encode(endpoint_id))

@@ -46,10 +46,14 @@ def rule(command: object, ledger: "Ledger") -> float | None:
 class Ledger:
     """It changes nothing outside itself: `changes` and `events` are for the caller to write."""
 
-    def __init__(self, rows: Rows, keyring: Keyring, max_endpoints: int, now: float) -> None:
+    def __init__(
+        self, rows: Rows, keyring: Keyring, max_endpoints: int, now: float, table_offset: int = 0
+    ) -> None:
         self.keyring = keyring
         self.max_endpoints = max_endpoints
         self.now = now
+        self.table_offset = table_offset
+        """How far the table had been read for `rows`."""
         self.changes: dict[bytes, bytes | None] = {}
         self.events: list[Event] = []
         self._rows = rows

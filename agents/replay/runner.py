@@ -168,7 +168,7 @@ class Replays:
         book = await self._history.book(number)
         wanted = self._history.retained(job.wanted(part.newest_ms))
         found, after = search(
-            book, [endpoint.id], wanted, part.after, pace.helping, oldest_first=True
+            book, [endpoint.history_id], wanted, part.after, pace.helping, oldest_first=True
         )
         if deliveries := [one.again(Cause.REPLAY) for one in found]:
             now = time.monotonic()

@@ -20,7 +20,7 @@ async def survey(
     async for endpoint in _endpoints(job, directory, number, partitions):
         total, after = 0, None
         while True:
-            found, after = search(book, [endpoint.id], wanted, after, STEP_ROWS)
+            found, after = search(book, [endpoint.history_id], wanted, after, STEP_ROWS)
             total += len(found)
             await asyncio.sleep(0)
             if not after:

@@ -1,5 +1,7 @@
 """What became of each delivery, and one more attempt by hand."""
 
+import asyncio
+import time
 from collections import defaultdict
 from typing import Annotated, Literal
 
@@ -38,6 +40,7 @@ from hooklane.tables.web.values import Time, Timestamp
 DELIVERY = "/v1/deliveries/{delivery_id}"
 NO_SUCH_DELIVERY = "id: there is no such delivery, or it is past retention"
 KAFKA_SECONDS = 10
+SEARCH_SECONDS = 2
 
 routes = Routes("Deliveries")
 
@@ -114,7 +117,7 @@ def attempt_view(attempt: Attempt) -> AttemptView:
 
 
 def delivery_view(found: Found) -> DeliveryView:
-    position, endpoint_id, entry = found
+    position, endpoint_id, entry = found.position, found.endpoint_id, found.entry
     return DeliveryView(
         id=delivery_id(position, endpoint_id),
         event_id=entry.event_id,
@@ -136,20 +139,20 @@ async def list_deliveries(call: Call, endpoint_id: str, query: DeliveryQuery) ->
     """List an endpoint's deliveries, newest first.
 
     `from` and `to` are of `created_at`, and both included. `event_type` takes `invoice.*` too.
-    A page may be short; the list ends where `next_cursor` is null.
+    A search that takes seconds gives a short page; the list ends where `next_cursor` is null.
     """
-    call.endpoint(endpoint_id)
-    return await _page(call, call.require_lane(endpoint_id), [endpoint_id], query)
+    endpoint = call.endpoint(endpoint_id)
+    return await _page(call, call.require_lane(endpoint_id), [endpoint.history_id], query)
 
 
 @routes.add("GET", "/v1/deliveries", CUSTOMER)
 async def search_deliveries(call: Call, query: DeliveryQuery) -> Page[DeliveryView]:
-    """Find the deliveries of an `event_id` or an `object_id` at all the customer's endpoints."""
-    if query.event_id is None and query.object_id is None:
-        raise invalid("event_id: is required without object_id; or list one endpoint's deliveries")
+    """List the deliveries of all the customer's endpoints, with the filters of one's list."""
     by_lane = defaultdict(list)
     for endpoint in call.service.directory.endpoints(call.customer_id):
-        by_lane[lane_number(endpoint.id, call.service.settings.partitions)].append(endpoint.id)
+        by_lane[lane_number(endpoint.id, call.service.settings.partitions)].append(
+            endpoint.history_id
+        )
     return await spread(
         call,
         by_lane,
@@ -192,12 +195,12 @@ async def retry_delivery(call: Call, delivery_id: str) -> DeliveryView:
 
 async def _find(call: Call, text: str) -> tuple[Found, list[Attempt]]:
     history, names = call.service.history, split_delivery_id(text)
-    if names and call.service.directory.endpoint(call.customer_id, names[1]):
-        position, endpoint_id = names
-        book = await own_book(call, call.require_lane(endpoint_id))
-        entry = look_up(book, endpoint_id, position)
+    if names and (endpoint := call.service.directory.endpoint(call.customer_id, names[1])):
+        position = names[0]
+        book = await own_book(call, call.require_lane(endpoint.id))
+        entry = look_up(book, endpoint.history_id, position)
         if entry and split_position(position)[0] >= history.oldest_ms:
-            found = Found(position, endpoint_id, entry)
+            found = Found(position, endpoint.history_id, entry)
             return found, attempts_of(book, found, history.sampled_before)
     raise missing(NO_SUCH_DELIVERY)
 
@@ -209,7 +212,7 @@ async def _event(call: Call, found: Found) -> Event | None:
 
 
 async def _page(
-    call: Call, number: int, endpoint_ids: list[str], query: DeliveryQuery
+    call: Call, number: int, history_ids: list[str], query: DeliveryQuery
 ) -> Page[DeliveryView]:
     after = from_cursor(_scope(call), query.cursor) if query.cursor else None
     wanted = Wanted(
@@ -219,11 +222,22 @@ async def _page(
         query.event_id,
         query.object_id,
     )
-    book = await own_book(call, number)
-    found, last = search(
-        book, endpoint_ids, call.service.history.retained(wanted), after, query.limit
-    )
-    return Page([*map(delivery_view, found)], to_cursor(_scope(call), last) if last else None)
+    book, wanted = await own_book(call, number), call.service.history.retained(wanted)
+    deadline, scope = time.monotonic() + SEARCH_SECONDS, _scope(call)
+
+    async def fill(some: list[str]) -> Page[DeliveryView]:
+        """A step at a time, since deliveries share this event loop."""
+        views, last = list[DeliveryView](), after
+        while True:
+            found, last = search(book, some, wanted, last, query.limit - len(views))
+            views += map(delivery_view, found)
+            await asyncio.sleep(0)
+            if not last or len(views) == query.limit or time.monotonic() > deadline:
+                return Page(views, to_cursor(scope, last) if last else None)
+
+    if len(history_ids) == 1 or query.event_id or query.object_id:
+        return await fill(history_ids)
+    return _merged([await fill([one]) for one in history_ids], scope, query.limit)
 
 
 def _merged(pages: list[Page[DeliveryView]], scope: bytes, limit: int) -> Page[DeliveryView]:

@@ -14,6 +14,7 @@ from hooklane.pipeline.api.access import CUSTOMER, Call
 from hooklane.pipeline.api.endpoints import ENDPOINT
 from hooklane.pipeline.api.spread import own_book
 from hooklane.schemas.delivery import delivery_id
+from hooklane.schemas.endpoint import Endpoint
 from hooklane.schemas.times import format_time
 from hooklane.tables.web.forwarding import MOVING
 from hooklane.tables.web.problems import unavailable
@@ -93,8 +94,8 @@ async def get_health(call: Call, endpoint_id: str) -> HealthView:
     """Show an endpoint's breaker, backlog and recent attempts."""
     service, endpoint = call.service, call.endpoint(endpoint_id)
     book = await own_book(call, call.require_lane(endpoint_id))
-    hour = total(_tallies(book, endpoint_id, "hour").values())
-    day = total(_tallies(book, endpoint_id, "day").values())
+    hour = total(_tallies(book, endpoint, "hour").values())
+    day = total(_tallies(book, endpoint, "day").values())
     lane, now = _lane(call, endpoint_id), time.time()
     health, paused = lane.health if lane else Health(), service.directory.is_paused(endpoint)
 
@@ -132,9 +133,9 @@ async def get_health(call: Call, endpoint_id: str) -> HealthView:
 @routes.add("GET", ENDPOINT + "/stats", CUSTOMER)
 async def get_stats(call: Call, endpoint_id: str, query: StatsQuery) -> Stats:
     """Count an endpoint's attempts over the last hour, day or week, oldest bucket first."""
-    call.endpoint(endpoint_id)
+    endpoint = call.endpoint(endpoint_id)
     book = await own_book(call, call.require_lane(endpoint_id))
-    tallies = _tallies(book, endpoint_id, query.period)
+    tallies = _tallies(book, endpoint, query.period)
     lane = _lane(call, endpoint_id)
     buckets, backlog = [], lane.backlog.rows if lane else 0
     for start, tally in reversed(tallies.items()):
@@ -146,12 +147,12 @@ async def get_stats(call: Call, endpoint_id: str, query: StatsQuery) -> Stats:
     return Stats(query.period, BUCKETS[query.period][1], buckets[::-1])
 
 
-def _tallies(book: Book, endpoint_id: str, period: Period) -> dict[int, Tally]:
+def _tallies(book: Book, endpoint: Endpoint, period: Period) -> dict[int, Tally]:
     """By the start of each bucket."""
     count, seconds = BUCKETS[period]
     stop, stored = (int(time.time()) // seconds + 1) * seconds, min(seconds, HOUR)
     start, each = stop - count * seconds, seconds // stored
-    tallies = book.tallies(endpoint_id, stored, start, stop)
+    tallies = book.tallies(endpoint.history_id, stored, start, stop)
     if each > 1:
         tallies = [total(tallies[n : n + each]) for n in range(0, len(tallies), each)]
     return dict(zip(range(start, stop, seconds), tallies, strict=True))

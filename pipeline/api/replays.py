@@ -36,6 +36,7 @@ RUNNING_A_CUSTOMER = 100
 
 routes = Routes("Replays")
 
+ReplayStatus = Literal[StatusChoice, "all"]
 _RANGE = {"since": "from", "until": "to"}
 
 
@@ -45,7 +46,7 @@ class NewReplay(Input, kw_only=True, rename=_RANGE):
     since: Time
     until: Time
     event_types: EventTypes | None = None
-    status: StatusChoice | None = None
+    status: ReplayStatus | None = None
 
 
 class AdminReplay(Scope, kw_only=True, rename=_RANGE):
@@ -54,7 +55,7 @@ class AdminReplay(Scope, kw_only=True, rename=_RANGE):
     since: Time | None = None
     until: Time | None = None
     event_types: EventTypes | None = None
-    status: Literal["pending", "retrying", "delivered", "dead", "failed", "all"] | None = "dead"
+    status: ReplayStatus | None = "dead"
     dry_run: bool = False
 
 
@@ -104,8 +105,7 @@ async def replay_any(call: Call, body: AdminReplay) -> Annotated[web.Response, C
             raise missing(NO_SUCH_ENDPOINT)
         require_enabled(endpoint)
         customer_id = endpoint.customer_id
-    status = None if body.status == "all" else body.status or "dead"
-    job = _job(call, customer_id, body.endpoint_id, body, status)
+    job = _job(call, customer_id, body.endpoint_id, body, body.status or "dead")
     if body.dry_run:
         return json_response(await _count(call, job, body))
     return json_response(await _start(call, job), 202)
@@ -144,16 +144,15 @@ def _job(
     customer_id: str | None,
     endpoint_id: str | None,
     body: NewReplay | AdminReplay,
-    status: StatusChoice | None,
+    status: ReplayStatus | None,
 ) -> Job:
     now, count, types = time.time(), call.service.settings.partitions, body.event_types or ["*"]
     if any("*" in name[:-1] for name in types):
         raise invalid("event_types: * may only end a name, as in invoice.*")
     numbers = [lane_number(endpoint_id, count)] if endpoint_id else list(range(count))
     times = range_ms(body.since, body.until)
-    return Job(
-        new_job_id(now), now, customer_id, endpoint_id, *times, statuses_of(status), types, numbers
-    )
+    statuses = statuses_of(None if status == "all" else status)
+    return Job(new_job_id(now), now, customer_id, endpoint_id, *times, statuses, types, numbers)
 
 
 async def _start(call: Call, job: Job) -> ReplayView:

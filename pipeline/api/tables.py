@@ -88,11 +88,11 @@ async def _backlog(call: Call, key: str) -> Value | None:
 
 
 async def _history(call: Call, key: str) -> Value | None:
-    if not call.service.directory.find(key):
+    if not (endpoint := call.service.directory.find(key)):
         return None
     book = await own_book(call, call.require_lane(key))
     wanted = call.service.history.retained(Wanted(0, LAST_MS, ALL_STATUSES, ["*"], None, None))
-    found, _ = search(book, [key], wanted, None, SHOWN_ROWS)
+    found, _ = search(book, [endpoint.history_id], wanted, None, SHOWN_ROWS)
     return {"deliveries": [delivery_view(one) for one in found]}
 
 

@@ -3,6 +3,7 @@ import time
 
 from aiohttp import web
 
+from hooklane.agents.history.search import MISSES
 from hooklane.schemas.endpoint import lane_number
 from hooklane.schemas.times import parse_time
 from tests.api.problems import assert_problem
@@ -169,3 +170,45 @@ async def test_health_explains_an_open_breaker_and_stats_count_its_attempts(depl
         assert len(buckets) == count
         assert [sum(b[name] for b in buckets) for name in ("attempts", "failures")] == [25, 20]
         assert (buckets[0]["backlog"], buckets[-1]["backlog"]) == (0, 30)
+
+
+async def test_all_of_a_customers_deliveries_are_listed_without_a_filter(deployment):
+    customer = deployment.customer()
+    endpoints = [await customer.create_endpoint(mode="pull") for _ in range(3)]
+    await customer.publish_many([{"id": f"evt_{n}", "object_id": "one"} for n in range(3)])
+    for endpoint in endpoints:
+        await listed(customer, endpoint, 3)
+    found = await customer.list("/v1/deliveries", limit=2)
+    assert event_ids(found) == [f"evt_{n}" for n in (2, 1, 0) for _ in endpoints]
+    assert await customer.list("/v1/deliveries", status="dead") == []
+
+
+async def test_the_first_page_holds_a_match_that_lies_behind_many_others(deployment):
+    customer = deployment.customer()
+    endpoint = await customer.create_endpoint(mode="pull")
+    rare = await customer.publish("rare.one", object_id="one")
+    for _ in range(2):
+        *_, last = await customer.publish_many([{"object_id": "one"}] * (MISSES // 2 + 1))
+    await listed(customer, endpoint, 1, event_id=last)
+    page = await customer.get(path_of(endpoint, "deliveries"), event_type="rare.*")
+    assert (event_ids(page["data"]), page["next_cursor"]) == ([rare], None)
+
+
+async def test_an_id_that_is_used_again_has_none_of_its_past(deployment, receiver):
+    customer, broken, healthy = deployment.customer(), receiver.hook(500), receiver.hook()
+    endpoint = await customer.create_endpoint(broken.url)
+    await customer.publish(id="old")
+    [old] = await listed(customer, endpoint, 1, status="retrying")
+    await customer.delete(f"{ENDPOINTS}/{endpoint['id']}")
+    await customer.create_endpoint(healthy.url, id=endpoint["id"])
+    await customer.publish(id="new")
+    [new] = await listed(customer, endpoint, 1, status="delivered")
+    assert await customer.list(path_of(endpoint, "deliveries")) == [new]
+    assert await customer.list("/v1/deliveries", event_id="old") == []
+    assert_problem(await customer.request("POST", f"/v1/deliveries/{old['id']}/retry"), 404)
+    health = await customer.get(path_of(endpoint, "health"))
+    assert (health["attempts"], health["recent_errors"], health["backlog"]) == (1, [], 0)
+    await customer.post(f"/v1/deliveries/{new['id']}/retry")
+    await customer.post(path_of(endpoint, "replay"), {"from": 0, "to": 4e9, "status": "all"})
+    assert len((await shown(customer, new, attempt_count=3))["attempts"]) == 3
+    assert healthy.delivered == {"new": 3}
