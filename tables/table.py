@@ -35,6 +35,11 @@ RESTORE_SECONDS = Histogram(
 )
 
 
+def _is_stale(mark: Mark) -> bool:
+    """Whether Kafka may soon forget deletions that the copy has not seen."""
+    return time.time() - mark.current_at > TOMBSTONE_SECONDS / 2
+
+
 class Table(faust.Table):  # type: ignore[type-arg]
     """Each partition is written by its owner, and followed by its standby."""
 
@@ -105,15 +110,11 @@ class Table(faust.Table):  # type: ignore[type-arg]
 
     async def _open(self, number: int) -> Store:
         """The local copy, wiped unless reading on from its mark would make it right."""
-        partition = Partition(self.topic.name, number)
-        if number not in self._stores:
-            self._stores[number] = Store(self.disk, partition)
-        store, topic_id = self._stores[number], self.app.topic_ids[self.topic.name]
+        store, topic_id = self._store_of(number), self.app.topic_ids[self.topic.name]
+        partition = store.partition
         end = await self.app.cluster.offset(partition, LATEST)
         mark, now = store.mark, time.time()
-        stale = (
-            self.topic.retention_seconds is None and now - mark.current_at > TOMBSTONE_SECONDS / 2
-        )
+        stale = self.topic.retention_seconds is None and _is_stale(mark)
         if mark.topic_id != topic_id or mark.position > end or (stale and mark.position < end):
             if mark.position:
                 log.warning(
@@ -145,7 +146,23 @@ class Table(faust.Table):  # type: ignore[type-arg]
             if await self.app.cluster.offset(store.partition, LATEST) == store.mark.position:
                 async with self._turns[number], self.app.sources.turn:
                     await store.apply([], store.mark.position, now)
+        if self.topic.retention_seconds is None:
+            await self._drop_abandoned()
         self.disk.flush()
+
+    async def _drop_abandoned(self) -> None:
+        """No deletion reaches the copy of a partition that has moved away."""
+        for number in range(self.topic.partitions):
+            async with self._turns[number]:
+                store = self._store_of(number)
+                unused = number not in self.owned and number not in self._followed
+                if unused and store.mark.position and _is_stale(store.mark):
+                    store.wipe(Mark(b"", 0, 0))
+
+    def _store_of(self, number: int) -> Store:
+        if number not in self._stores:
+            self._stores[number] = Store(self.disk, Partition(self.topic.name, number))
+        return self._stores[number]
 
     def _changelog_topic_name(self) -> str:
         return self.topic.name

@@ -76,7 +76,9 @@ class Backlog:
         aged = [self.young.pop(seq) for seq in list(takewhile(before.__gt__, self.young))]
         for delivery in aged:
             body = delivery.body or b""
-            delivery.stored_bytes = len(body) if self.stored_bytes + len(body) <= most_bytes else 0
+            # The copy of an event that is sent again could outlive the event's retention.
+            kept = not delivery.cause and self.stored_bytes + len(body) <= most_bytes
+            delivery.body_bytes, delivery.stored_bytes = len(body), len(body) if kept else 0
             self.count_row(delivery)
             self.save(delivery)
             if delivery.stored_bytes:

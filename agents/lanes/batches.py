@@ -40,7 +40,7 @@ class Batches:
                 return self._cut() if self.due <= clock else []
             if delivery.body is None:
                 lane.backlog.load_body(delivery)
-            size = 1 + (len(delivery.body) if delivery.body else _UNKNOWN_BYTES)
+            size = 1 + (len(delivery.body or b"") or delivery.body_bytes or _UNKNOWN_BYTES)
             full = self._cut() if self._bytes + size > MOST_BYTES else []
             self._gathered.append(delivery)
             self._bytes += size

@@ -65,3 +65,18 @@ async def test_a_disk_that_is_lost_or_damaged_is_read_anew(site, app, harm):
     await app.finish()
     harm(app.config.data_dir / "rows")
     assert await rows_after_restart(site, app) == {b"a"}
+
+
+async def test_only_an_old_copy_of_a_partition_that_moved_away_is_dropped(site, app):
+    store, long_ago = app.rows.owned[0], time.time() - TOMBSTONE_SECONDS
+    await site.send(site.changelog, 0, b"b")
+
+    async def kept(current_at):
+        await store.apply([], 1, current_at)
+        await app.rows.tidy()
+        return bool(store.get(b"a"))
+
+    assert await kept(long_ago)
+    app.rows.disown(0)
+    assert await kept(time.time())
+    assert not await kept(long_ago)

@@ -98,3 +98,15 @@ def test_a_change_of_mode_loses_no_waiting_delivery(bench, before, after):
     if after == "pull":
         world.referee.received("ep", world.lane("ep").backlog.read(0, 300))
     assert world.referee.arrived == {("ep", event.event_id) for event in events}
+
+
+def test_batches_are_full_although_their_payloads_must_be_fetched(bench):
+    world = bench(lane_bytes=1)
+    world.add("ep", answers(200), mode="batch")
+    world.pause("ep")
+    world.publish_many(200)
+    world.run(5)
+    world.restart()
+    world.pause("ep", False)
+    world.run(5)
+    assert [len(ids) for _, ids in world.requests] == [100, 100]

@@ -5,12 +5,14 @@ from collections import defaultdict, deque
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from hooklane.agents.lanes.backlog import PAYLOAD_ROWS, ROWS
 from hooklane.agents.lanes.health import health_key
 from hooklane.agents.lanes.indexes import Chains, Schedule
+from hooklane.agents.lanes.records import SWEEP
 from hooklane.agents.lanes.shard import Shard
-from hooklane.schemas.delivery import PAYLOADS, Delivery
+from hooklane.schemas.delivery import PAYLOADS, Cause, Delivery
 from hooklane.schemas.endpoint import key_part
 from tests.simulator.machinery import MemoryDisk
 from tests.simulator.world import MINUTE, answers
@@ -133,3 +135,32 @@ def test_chains_are_a_queue_for_each_object_however_much_has_spilled(seed):
             assert chains.extend(name, seqs) == (not queue)
             queue.extend(seqs)
     assert disk.rows
+
+
+def test_an_endpoint_under_a_deleted_ones_id_gets_none_of_its_backlog(bench):
+    """The lane never sees the id unused, and its backlog takes several sweeps."""
+    world = bench()
+    world.add("ep", answers(500))
+    old = world.publish_many(3 * SWEEP)
+    world.run(5)
+    world.requests.clear()
+    world.receivers["ep"] = answers(200)
+    world.change("ep", url="another", since_offset=1)
+    world.submit("ep", old[0])
+    new = world.publish("ep")
+    world.submit("ep", replace(new, table_offset=1))
+    world.run(10 * MINUTE)
+    assert [ids for _, ids in world.requests] == [[new.event_id]]
+
+
+def test_a_replay_that_waits_stores_no_copy_of_its_payload(bench):
+    world = bench()
+    world.add("ep", answers(200))
+    event = world.publish("ep")
+    world.run(2)
+    world.receivers["ep"] = answers(500)
+    world.referee.asked("ep", event, True)
+    world.submit("ep", replace(event, cause=Cause.REPLAY))
+    world.run(5)
+    [lane] = [lane for shard in world.workers[0].shards.values() for lane in shard.lanes.values()]
+    assert (lane.backlog.rows, lane.backlog.stored_bytes) == (1, 0)
