@@ -89,6 +89,10 @@ class Sender(Processor):
             items.append((endpoint_id.encode(), LANE_RECORDS.encode(entry)))
         await self._app.writer.write({self.partition_of(endpoint_id): items})
 
+    async def checkpoint(self) -> None:
+        """For a caller that may be cancelled, which a checkpoint must never be."""
+        await asyncio.shield(self._app.tasks.spawn(self._app.sources.checkpoint()))
+
     async def open(self, claim: Claim) -> None:
         number = claim.partition.partition
         store = await self.table.own(number)

@@ -45,15 +45,22 @@ class Pull:
             count = min(limit - len(envelopes), LOADED_AT_ONCE)
             if not (deliveries := lane.backlog.read(max(start, lane.health.acked), count)):
                 break
+            if orphans := [delivery.seq for delivery in deliveries if lane.is_orphan(delivery)]:
+                start = orphans[-1] + 1  # They are the oldest.
+                await asyncio.sleep(0)
+                continue
             for delivery in deliveries:
                 lane.backlog.load_body(delivery)
             await self._sender.load_bodies(endpoint.customer_id, deliveries)
-            for delivery in deliveries:
-                if delivery.body is None:
+            if gone := [delivery for delivery in deliveries if delivery.body is None]:
+                for delivery in gone:
                     _bury(lane, delivery)
-                elif (size := size + len(delivery.body)) > PAGE_BYTES:
-                    return Pulled(envelopes, start)
-                else:
+                # Or a crash would bring them back, for the cursor to mark them delivered.
+                await self._sender.checkpoint()
+            for delivery in deliveries:
+                if delivery.body is not None:
+                    if (size := size + len(delivery.body)) > PAGE_BYTES:
+                        return Pulled(envelopes, start)
                     envelopes.append(delivery.body)
                 start = delivery.seq + 1
         return Pulled(envelopes, start)

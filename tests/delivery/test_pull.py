@@ -113,7 +113,7 @@ async def test_crashes_miss_nothing_and_an_expired_payload_blocks_nothing(deploy
         page = await customer.get(route, cursor=cursor, limit=7, wait=30)
         if random.random() < 0.6:  # Otherwise the client crashed before it stored the page.
             stored, cursor = stored + ids_of(page), page["next_cursor"]
-        if len(stored) > 20 and not killed:
+        if stored and not killed:  # At once, while the expired ones' end is fresh.
             await worker.restart(kill=(killed := True), wipe=True)
     assert stored == ids
     await customer.get(route, cursor=cursor)
