@@ -76,6 +76,7 @@ class Run:
         faults = self.rng.sample(FAULTS, len(FAULTS)) + self.rng.choices(FAULTS, k=count)
         for fault in faults[:count]:
             await asyncio.sleep(self.rng.uniform(2, 5))
+            print(f"  {time.strftime('%X')} {fault.__name__}", flush=True)
             await fault(self, self.rng.choice(workers))
             await asyncio.gather(*(worker.ready() for worker in workers))
             await self._caught_up()
