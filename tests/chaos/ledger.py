@@ -31,7 +31,8 @@ class Account:
 class Ledger:
     def __init__(self, brokers, topic, rng):
         options = {"bootstrap.servers": brokers, "enable.idempotence": True, "log_level": 0}
-        self._producer = Producer(options)
+        # Every request costs three brokers' time, which a small machine runs out of.
+        self._producer = Producer(options | {"linger.ms": 100})
         self._topic = topic
         self._rng = rng
         self.accounts = []
@@ -52,7 +53,7 @@ class Ledger:
             while self.published < (time.monotonic() - started) * rate:
                 self._publish(self._rng.choice(customers))
             self._producer.poll(0)
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.02)
         await asyncio.to_thread(self._producer.flush, 120)
 
     def receive(self, account, envelope):
