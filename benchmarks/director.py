@@ -24,16 +24,15 @@ from hooklane.pipeline.ports import free_port
 from tests.director.site import Site
 from tests.support.waiting import until
 
-CHAINS = {"Director": 41, "Buildbot": 9}
-"""Nodes in a chain. Each of Buildbot's gaps takes seconds."""
+CHAIN = 21
 SIZES = (100, 1000)
 
 
 MASTER = """
-from buildbot.plugins import schedulers, steps, util, worker
+from buildbot.plugins import changes, schedulers, steps, util, worker
 
 names = [f"n{{number}}" for number in range({length})]
-chain = [schedulers.Periodic(name="n0", builderNames=["n0"], periodicBuildTimer=86400)]
+chain = [schedulers.AnyBranchScheduler(name="n0", builderNames=["n0"])]
 builders = []
 for name, following in zip(names, [*names[1:], None]):
     own = [steps.ShellCommand(command=["/bin/sh", "-c", {command!r}], logEnviron=False)]
@@ -51,6 +50,7 @@ BuildmasterConfig = {{
     "db": {{"db_url": "sqlite://"}},  # In memory, so that it never waits for the disk.
     "workers": [worker.Worker("w", "password")],
     "protocols": {{"pb": {{"port": "tcp:{port}:interface=127.0.0.1"}}}},
+    "change_source": changes.PBChangeSource(user="change", passwd="password"),
     "schedulers": chain,
     "builders": builders,
 }}
@@ -63,8 +63,12 @@ def stamping(path):
     return f"{clock} >> {path}"
 
 
-async def gaps_ms(path, length):
-    await until(lambda: path.exists() and len(path.read_text().split()) == length, 600)
+def text_of(path):
+    return path.read_text() if path.exists() else ""
+
+
+async def gaps_ms(path):
+    await until(lambda: len(text_of(path).split()) == CHAIN, 120)
     return [1000 * (b - a) for a, b in pairwise(map(float, path.read_text().split()))]
 
 
@@ -82,8 +86,8 @@ def tree(number):
 
 
 async def director_gaps(site, path):
-    await site.begin(graph(CHAINS["Director"], chain, stamping(path)))
-    return await gaps_ms(path, CHAINS["Director"])
+    await site.begin(graph(CHAIN, chain, stamping(path)))
+    return await gaps_ms(path)
 
 
 async def buildbot_gaps(environment, folder, triggered):
@@ -103,16 +107,17 @@ async def buildbot_gaps(environment, folder, triggered):
     ):
         subprocess.run(arguments, check=True)
     (folder / "master/master.cfg").write_text(
-        MASTER.format(
-            length=CHAINS["Buildbot"], command=stamping(path), triggered=triggered, port=port
-        )
+        MASTER.format(length=CHAIN, command=stamping(path), triggered=triggered, port=port)
     )
     with ExitStack() as running:
         output = running.enter_context((folder / "log").open("wb"))
         for program, part in (("buildbot", "master"), ("buildbot-worker", "worker")):
             child = Child([programs / program, "start", "--nodaemon", folder / part], output)
             running.callback(child.kill)
-        return await gaps_ms(path, CHAINS["Buildbot"])
+            await until(lambda: "BuildMaster is running" in text_of(folder / "master/twistd.log"))
+        change = [f"--master=127.0.0.1:{port}", "--auth=change:password", "--who=bench", "file"]
+        subprocess.run([programs / "buildbot", "sendchange", *change], check=True, stdout=output)
+        return await gaps_ms(path)
 
 
 class Cost:
