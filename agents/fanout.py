@@ -2,12 +2,13 @@
 
 import logging
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Callable
 
+import msgspec
 from prometheus_client import Counter
 
 from hooklane.agents.directory import Directory
-from hooklane.agents.matching import Payload, type_matches
+from hooklane.agents.matching import Payload, type_matcher
 from hooklane.agents.registry import EventReader
 from hooklane.schemas.delivery import LANE_RECORDS, fresh_delivery, position_of
 from hooklane.schemas.endpoint import Scalar, lane_number
@@ -28,9 +29,10 @@ WRITE_BYTES = 8 * MIB
 """Lane records that may gather in memory, however widely a fetch fans out."""
 
 
-class Route(NamedTuple):
+class Route(msgspec.Struct, gc=False):
     key: bytes
     lane: Partition
+    wants: Callable[[str], bool]
     filter: dict[str, list[Scalar]] | None
 
 
@@ -45,8 +47,8 @@ class FanOut(Processor):
         self._reader = reader
         self._rejects = Partition(topics.rejects.name, 0)
         self._lanes = [Partition(topics.lanes.name, n) for n in range(topics.partitions)]
-        self._routes: dict[str, dict[str, tuple[Route, ...]]] = {}
-        """By customer and event type."""
+        self._routes: dict[str, tuple[Route, ...]] = {}
+        """By customer."""
         self._cached = 0
         directory.on_endpoint.append(self._forget_routes)
 
@@ -71,8 +73,8 @@ class FanOut(Processor):
                 matched += 1
                 position = position_of(record.timestamp, number, record.offset)
                 value = LANE_RECORDS.encode(fresh_delivery(event, position, table_offset))
-                for key, lane, _filter in routes:
-                    outputs[lane].append((key, value))
+                for route in routes:
+                    outputs[route.lane].append((route.key, value))
                 size += len(value) * len(routes)
                 if size > WRITE_BYTES:
                     await self._app.writer.write(outputs)
@@ -86,28 +88,31 @@ class FanOut(Processor):
     async def stop(self) -> None:
         await self._reader.close()
 
-    def _match(self, event: Event) -> tuple[Route, ...]:
-        try:
-            routes = self._routes[event.customer_id][event.type]
-        except KeyError:
-            routes = self._find_routes(event.customer_id, event.type)
+    def _match(self, event: Event) -> list[Route]:
+        if (known := self._routes.get(event.customer_id)) is None:
+            known = self._find_routes(event.customer_id)
+        routes = [route for route in known if route.wants(event.type)]
         for route in routes:
             if route.filter:
                 payload = Payload(event.object)
-                return tuple(r for r in routes if not r.filter or payload.passes(r.filter))
+                return [r for r in routes if not r.filter or payload.passes(r.filter)]
         return routes
 
-    def _find_routes(self, customer_id: str, event_type: str) -> tuple[Route, ...]:
+    def _find_routes(self, customer_id: str) -> tuple[Route, ...]:
         routes = tuple(
-            Route(e.id.encode(), self._lanes[lane_number(e.id, len(self._lanes))], e.filter)
-            for e in self._directory.endpoints(customer_id)
-            if type_matches(e.event_types, event_type)
+            Route(
+                endpoint.id.encode(),
+                self._lanes[lane_number(endpoint.id, len(self._lanes))],
+                type_matcher(*endpoint.event_types),
+                endpoint.filter,
+            )
+            for endpoint in self._directory.endpoints(customer_id)
         )
         if self._cached > CACHED_ROUTES:
             self._routes.clear()
             self._cached = 0
         self._cached += len(routes) or 1
-        self._routes.setdefault(customer_id, {})[event_type] = routes
+        self._routes[customer_id] = routes
         return routes
 
     def _forget_routes(self, customer_id: str, _endpoint_id: str) -> None:

@@ -1,20 +1,21 @@
 """Which of a customer's endpoints want an event."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 from hooklane.schemas.endpoint import Scalar
 
 _MISSING = object()
 
 
-def type_matches(patterns: Iterable[str], event_type: str) -> bool:
+@lru_cache(1024)
+def type_matcher(*patterns: str) -> Callable[[str], bool]:
     """A pattern is an exact name, or a prefix that ends in a star."""
-    return any(
-        event_type.startswith(pattern[:-1]) if pattern.endswith("*") else event_type == pattern
-        for pattern in patterns
-    )
+    names = frozenset(patterns)
+    prefixes = tuple(pattern[:-1] for pattern in patterns if pattern.endswith("*"))
+    return lambda event_type: event_type in names or event_type.startswith(prefixes)
 
 
 class Payload:

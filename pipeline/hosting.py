@@ -29,6 +29,7 @@ class Worker(App):
         await super().prepare()
         await self.check()
         gc.freeze()
+        gc.set_threshold(20_000, 10, 10)  # A full collection walks every lane, and stalls them all.
 
 
 def host(

@@ -5,6 +5,7 @@
 import asyncio
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Self
 
@@ -76,13 +77,11 @@ class Publisher:
 
     async def __aexit__(self, *_: object) -> None:
         # Only events whose callers gave up can be unsent, and Kafka may never return for them.
-        give_up = asyncio.get_running_loop().call_later(
-            CLOSE_SECONDS, self._producer._message_accumulator.fail_all, ProducerClosed()
-        )
-        try:
-            await self._producer.stop()
-        finally:
-            give_up.cancel()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._producer.flush(), CLOSE_SECONDS)
+        await self._producer._sender.close()  # First, for it would retry a batch that has failed.
+        self._producer._message_accumulator.fail_all(ProducerClosed())
+        await self._producer.stop()
 
     async def publish(
         self,

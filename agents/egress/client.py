@@ -11,6 +11,7 @@ from hooklane.agents.egress.deadlines import Deadlines
 from hooklane.agents.egress.dialer import Dialer
 from hooklane.agents.egress.faults import Stage, explain
 from hooklane.agents.egress.handshakes import Handshakes
+from hooklane.agents.egress.lines import Lines
 from hooklane.agents.egress.pool import Pool
 from hooklane.agents.egress.target import Target, build_target
 
@@ -35,6 +36,7 @@ class Egress:
         self._pool = Pool()
         self._dialer = Dialer(config, self._pool)
         self._handshakes = Handshakes()
+        self._lines = Lines(self._open)
         self._requests = Deadlines(config.request_timeout_seconds, self._time_out)
         self._connecting = Deadlines(config.connect_timeout_seconds, self._time_out)
         self._lingering = Deadlines[Connection](
@@ -42,7 +44,7 @@ class Egress:
         )
         self._reports = Reports(
             ready=self._ready,
-            park=self._pool.park,
+            park=self._park,
             forget=self._pool.forget,
             linger=self._lingering.add,
             finish=self._finish,
@@ -81,7 +83,8 @@ class Egress:
         if connection := self._pool.take(target.origin):
             connection.send(request)
         else:
-            self._open(request)
+            request.stage = Stage.TURN
+            self._lines.join(request)
 
     async def request(self, target: Target, headers: bytes, body: bytes) -> Answer:
         answered: asyncio.Future[Answer] = self._loop.create_future()
@@ -99,9 +102,15 @@ class Egress:
         for request in list(self._requests.due):
             self._interrupt(request, _stopping())
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        for part in (self._requests, self._connecting, self._lingering, self._pool):
+        for part in (self._requests, self._connecting, self._lingering, self._lines, self._pool):
             part.close()
         await self._dialer.close()
+
+    def _park(self, connection: Connection) -> None:
+        if request := self._lines.next(connection.origin):
+            connection.send(request)
+        else:
+            self._pool.park(connection)
 
     def _finish(self, request: Request, answer: Answer) -> None:
         self._requests.due.pop(request, None)
@@ -119,6 +128,7 @@ class Egress:
 
     def _interrupt(self, request: Request, failure: Answer) -> None:
         self._connecting.due.pop(request, None)
+        self._lines.leave(request)
         if request.connection:
             request.connection.give_up(failure)
             return

@@ -23,7 +23,7 @@ class Stage(Enum):
     CONNECT = "the connection"
     PROXY = "the egress proxy"
     TUNNEL = "the connection through the egress proxy"
-    TURN = "a turn to start the TLS handshake"
+    TURN = "its turn for a connection"
     HANDSHAKE = "the TLS handshake"
     ANSWER = "an answer"
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hooklane.agents.history import keys
 from hooklane.agents.history.book import Book
 from hooklane.agents.history.entry import ATTEMPTS, ENTRIES, Entry, is_sampled_out
-from hooklane.agents.matching import type_matches
+from hooklane.agents.matching import type_matcher
 from hooklane.schemas.delivery import POSITION_BYTES, Attempt, Cause, Delivery, Status
 from hooklane.schemas.endpoint import endpoint_id_of
 
@@ -38,7 +38,7 @@ class Wanted:
             entry.status in self.statuses
             and self.event_id in (None, entry.event_id)
             and self.object_id in (None, entry.object_id)
-            and type_matches(self.event_types, entry.event_type)
+            and type_matcher(*self.event_types)(entry.event_type)
         )
 
 

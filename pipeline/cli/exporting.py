@@ -78,7 +78,7 @@ def _line(endpoint: Endpoint, keyring: Keyring, paused: bool, now: float) -> dic
     credentials = CREDENTIALS.decode(keyring.open(endpoint.sealed, endpoint.id))
     (secret, _), *replaced = credentials.secrets
     line = msgspec.structs.asdict(endpoint)
-    del line["sealed"], line["epoch"]
+    del line["sealed"], line["epoch"], line["since_offset"]
     return line | {
         "url": credentials.url,
         "created_at": format_time(endpoint.created_at),

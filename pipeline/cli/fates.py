@@ -6,7 +6,7 @@ from typing import Any
 
 from hooklane.agents.eventlog import EventLog
 from hooklane.agents.lanes.sightings import REMEMBERED_SECONDS
-from hooklane.agents.matching import Payload, type_matches
+from hooklane.agents.matching import Payload, type_matcher
 from hooklane.agents.registry import EventReader
 from hooklane.agents.rejects import Rejects
 from hooklane.pipeline.cli.client import ENDPOINTS, Api, ApiError
@@ -111,6 +111,6 @@ def _wants(view: dict[str, Any], event: Event, published_ms: int) -> bool:
     endpoint = Endpoint(view["id"], event.customer_id, None, view["event_types"], b"", 0)
     return (
         parse_time(view["created_at"]) <= published_ms / 1000
-        and type_matches(endpoint.event_types, event.type)
+        and type_matcher(*endpoint.event_types)(event.type)
         and Payload(event.object).passes(view["filter"] or {})
     )

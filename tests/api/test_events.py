@@ -15,7 +15,7 @@ EVENTS = "/v1/events"
 async def stored(deployment, customer):
     records = await deployment.records(deployment.settings.topics.events)
     name = customer.customer_id.encode()
-    return [decode(record.value, {}) for record in records if name in record.value]
+    return [decode(record.value, {}) for record in records if name in (record.value or b"")]
 
 
 async def test_an_accepted_event_is_in_kafka_byte_for_byte(deployment):

@@ -73,7 +73,8 @@ async def test_each_change_is_an_event_that_says_who_made_it(deployment):
 
     async def trail():
         records = await deployment.records(deployment.settings.topics.events)
-        events = [decode(r.value, {}) for r in records if customer.customer_id.encode() in r.value]
+        name = customer.customer_id.encode()
+        events = [decode(r.value, {}) for r in records if name in (r.value or b"")]
         assert {event.customer_id for event in events} <= {"hooklane"}
         found = {(event.type, json.loads(event.object)["actor"]) for event in events}
         return len(found) >= len(expected) and sorted(found)

@@ -87,8 +87,8 @@ async def test_an_unusable_record_is_rejected_whole_and_stops_nothing(deployment
 
     await hook.wait_delivered([good["id"]])
     kept = await deployment.records(deployment.settings.topics.rejects)
-    reasons = {r.value: dict(r.headers)[rejects.REASON].decode().split(":")[0] for r in kept}
-    assert bad.items() <= reasons.items()
+    reasons = {r.value: dict(r.headers)[rejects.REASON].decode() for r in kept if r.value in bad}
+    assert {value: reason.split(":")[0] for value, reason in reasons.items()} == bad
 
 
 async def test_an_aborted_transaction_is_never_delivered(deployment, receiver):
