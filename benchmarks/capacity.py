@@ -45,7 +45,8 @@ async def backlog(rig):
             before = rig.receiver.delivered
             await until(lambda: rig.receiver.delivered > before)
             first_seconds = time.monotonic() - started
-            figure = await rig.measure(pids_of(deployment), warm_seconds=0, until=worker.ready())
+            ready = worker.ready(timeout=300)
+            figure = await rig.measure(pids_of(deployment), warm_seconds=0, until=ready)
         print(
             f"cold restore: ready after {time.monotonic() - started:.1f} s, "
             f"peak {peak_megabytes(worker):.0f} MB; other partitions delivered from "
@@ -63,7 +64,8 @@ async def endpoints(rig, count=1_000_000):
             if wipe:
                 worker.wipe()
             started = time.monotonic()
-            await worker.start()
+            worker.launch()
+            await worker.ready(timeout=300)
             print(f"ready after {time.monotonic() - started:.1f} s, {'wiped' if wipe else 'warm'}")
         async with load_of(deployment, Events(count)) as load:
             before = rig.receiver.delivered

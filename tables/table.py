@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import faust
 from prometheus_client import Histogram
 
-from hooklane.schemas.topics import TOMBSTONE_SECONDS, Topic
+from hooklane.schemas.topics import MIB, TOMBSTONE_SECONDS, Topic
 from hooklane.tables.cluster import EARLIEST, LATEST
 from hooklane.tables.disk import Change, Disk
 from hooklane.tables.log import Batch, Partition
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+RESTORE_BYTES = 2 * MIB
 RESTORE_SECONDS = Histogram(
     "hooklane_restore_seconds",
     "Time to bring a partition of a table up to date before using it",
@@ -84,7 +85,7 @@ class Table(faust.Table):  # type: ignore[type-arg]
                 store = await self._open(number)
                 end = await self.app.cluster.offset(partition, LATEST)
                 async for batch in self.app.cluster.read(
-                    partition, store.mark.position, end, "restore"
+                    partition, store.mark.position, end, "restore", RESTORE_BYTES
                 ):
                     await self._apply(store, batch)
         self.owned[number] = store

@@ -67,7 +67,12 @@ class Egress:
         return build_target(url, headers)
 
     def post(
-        self, target: Target, headers: bytes, body: bytes, done: Callable[[Answer], None]
+        self,
+        target: Target,
+        headers: bytes,
+        body: bytes,
+        done: Callable[[Answer], None],
+        apart: bool = False,
     ) -> None:
         """Send `body` with `headers`, which are whole lines, each ending in CRLF.
 
@@ -78,9 +83,10 @@ class Egress:
             return
         length = b"content-length: %d\r\n\r\n" % len(body)
         data = b"".join((target.head, self._common_head, headers, length, body))
-        request = Request(target.origin, data, done)
+        origin = target.origin._replace(apart=True) if apart else target.origin
+        request = Request(origin, data, done)
         self._requests.add(request)
-        if connection := self._pool.take(target.origin):
+        if connection := self._pool.take(origin):
             connection.send(request)
         else:
             request.stage = Stage.TURN

@@ -25,7 +25,7 @@ class _Line:
     served: int = 0
     """By a freed connection, since the last look."""
     step: int = AT_ONCE
-    """The most that the next look opens. It doubles while the line stands still."""
+    """The most that the next look opens. It doubles while few connections are freed."""
     watched: bool = False
 
 
@@ -71,12 +71,11 @@ class Lines:
 
     def _look(self, origin: Origin, line: _Line, since: float) -> None:
         clearing = int(line.served * WAIT_SECONDS / max(monotonic() - since, LOOK_SECONDS))
-        if line.served:
-            line.step = AT_ONCE
-        for _ in range(min(len(line.requests) - clearing, line.step)):
+        opening = min(len(line.requests) - clearing, line.step)
+        for _ in range(opening):
             self._open_for(line.requests.popitem(last=False)[0])
         if line.requests:
-            line.step *= 2
+            line.step = 2 * line.step if line.served < opening else AT_ONCE
             self._look_soon(origin, line)
         else:
             line.step, line.watched = AT_ONCE, False

@@ -37,6 +37,8 @@ class Origin(NamedTuple):
     tls: bool
     host: str
     port: int
+    apart: bool = False
+    """Requests that may well hang have connections of their own, and so take no other's."""
 
 
 class Url(NamedTuple):
@@ -76,7 +78,7 @@ def parse_url(url: str) -> Url:
 
 def check_url(url: str, allow_networks: Sequence[Network]) -> None:
     """Refuse a URL that could never be called. Names are judged again at every connect."""
-    tls, host, _ = parse_url(url).origin
+    tls, host, *_ = parse_url(url).origin
     name = host.removesuffix(".")
     if address := literal_address(host):
         if not is_exempt(address, allow_networks):

@@ -19,6 +19,8 @@ from hooklane.tables.table import View
 
 STEP_NOTES = 300
 """Taken between two turns of the event loop, however far behind the view is."""
+GIVE_WAY_SECONDS = 0.1
+"""The rest between those steps while a partition is restored, since its deliveries wait."""
 AGING_SECONDS = 600
 
 
@@ -79,7 +81,7 @@ class History(View):
                 await store.apply(
                     book.take(notes, record.offset, self.oldest_ms), record.offset, None
                 )
-                await asyncio.sleep(0)
+                await asyncio.sleep(0 if self.app.sources.ready else GIVE_WAY_SECONDS)
                 notes = []
             notes += NOTES.decode(record.value or b"")
         await store.apply(book.take(notes, batch.next, self.oldest_ms), batch.next, None)

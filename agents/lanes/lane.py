@@ -43,6 +43,10 @@ class Lane(Records):
             return "closed"
         return "half_open" if self.probing else "open"
 
+    def ails(self, now: float) -> bool:
+        """Whether a request that has just started is likely to cost its connection."""
+        return bool(self.slow or self.health.failures > 1 or now - self.active_at > SLOW_SECONDS)
+
     def configure(self, now: float) -> None:
         """Take up the endpoint as it is now. Then `wake` the lane, if it has a past."""
         shell, health = self.context.shell, self.health

@@ -186,7 +186,8 @@ class Sender(Processor):
     def post(self, request: Request) -> None:
         self.in_flight += 1
         done = partial(self._answered, request)
-        self.courier.post(request.endpoint, request.deliveries, request.started_at, done)
+        now = request.started_at
+        self.courier.post(request.endpoint, request.deliveries, now, done, request.lane.ails(now))
 
     def fetch(self, request: Request) -> None:
         self._app.tasks.spawn(self._fetch(request))

@@ -55,6 +55,7 @@ class Courier:
         deliveries: Sequence[Delivery],
         now: float,
         done: Callable[[Answer], None],
+        apart: bool = False,
     ) -> None:
         known = self._known.get(endpoint.id)
         if not known or known.endpoint is not endpoint:
@@ -63,7 +64,7 @@ class Courier:
                 self._known[endpoint.id] = known
         known.way = target, signer = known.way or self._prepare(endpoint)
         message_id, body = message(endpoint, deliveries)
-        self.egress.post(target, signer.headers(message_id, body, now), body, done)
+        self.egress.post(target, signer.headers(message_id, body, now), body, done, apart)
 
     def _prepare(self, endpoint: Endpoint) -> tuple[Target, Signer]:
         credentials = self._directory.credentials(endpoint)

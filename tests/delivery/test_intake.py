@@ -128,13 +128,13 @@ async def test_an_endpoint_gets_what_is_published_right_after_its_creation(deplo
     async def rounds():
         customer = deployment.customer()
         ids = []
-        for number in range(10):
+        for number in range(20):
             await customer.publish(f"round.{number}")
             await customer.via(first).create_endpoint(hook.url, [f"round.{number}"])
             ids.append(await customer.via(second).publish(f"round.{number}"))
         return ids
 
-    for ids in await asyncio.gather(*(rounds() for _ in range(20))):
+    for ids in await asyncio.gather(*(rounds() for _ in range(50))):
         await hook.wait_delivered(ids)
 
 

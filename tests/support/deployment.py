@@ -172,13 +172,13 @@ class Worker:
         self.launch(**settings)
         await self.ready()
 
-    async def ready(self):
+    async def ready(self, timeout=60):
         async def is_ready():
             assert self.running, f"{self.name} has ended:\n{self.log[-4000:]}"
             with suppress(aiohttp.ClientError):
                 return (await Api(self.url).request("GET", "/readyz")).status == 200
 
-        await until(is_ready)
+        await until(is_ready, timeout)
 
     async def ended(self):
         """Wait for it to end by itself, and return its exit code."""

@@ -28,3 +28,11 @@ async def test_requests_that_hang_hold_up_no_other_to_their_origin(egress, recei
     answer = await egress.request(egress.target(receiver.hook().url, {}), b"", b"{}")
     await hanging.wait(200)
     assert answer.status == 200
+
+
+async def test_a_request_that_is_kept_apart_takes_no_warm_connection(egress, receiver):
+    healthy, hanging = egress.target(receiver.hook().url, {}), receiver.hook(hang)
+    await egress.request(healthy, b"", b"{}")
+    egress.post(egress.target(hanging.url, {}), b"", b"{}", lambda _: None, apart=True)
+    await hanging.wait(1)
+    assert egress.open_sockets == 2
