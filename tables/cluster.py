@@ -135,7 +135,8 @@ class Cluster:
                 parsed = _Records(
                     partition, MemoryRecords(data), aborted, start, None, None, True, READ_COMMITTED
                 )
-                records = list(parsed._unpack_records())
+                # Until this generator ends, it is a cycle that keeps the whole response in memory.
+                records = list(parsed._records_iterator)
                 if parsed.next_fetch_offset > start:  # A full response ends in a torn batch.
                     batches.append(Batch(partition, records, start, parsed.next_fetch_offset, end))
         if failed and batches:
