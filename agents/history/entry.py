@@ -39,7 +39,13 @@ def error_of(attempt: Attempt) -> str | None:
 
 
 def fold(entry: Entry, note: Note) -> None:
-    """Once delivered, always delivered: a later attempt is recorded, and undoes nothing."""
+    """Once delivered, always delivered: a later attempt is recorded, and undoes nothing.
+
+    A crash can bring a dead delivery back behind a pull cursor, whose client then never had it.
+    So only an attempt, a retry or a replay ends a death.
+    """
+    if entry.status == "dead" and entry.seq == note.seq and not note.attempt:
+        return
     entry.seq = note.seq
     if attempt := note.attempt:
         entry.attempt = attempt

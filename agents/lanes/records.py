@@ -20,7 +20,7 @@ PAYLOAD_GONE = "payload_expired"
 class Records:
     """The half of a lane that keeps the books. It starts no request."""
 
-    __slots__ = ("backlog", "context", "endpoint", "health", "id", "queue", "sweep_at")
+    __slots__ = ("backlog", "context", "died", "endpoint", "health", "id", "queue", "sweep_at")
 
     def __init__(self, endpoint_id: str, context: Context, health: Health) -> None:
         self.id = endpoint_id
@@ -31,6 +31,8 @@ class Records:
         self.queue = Queue(self.backlog, health, context.scratch)
         self.sweep_at = math.inf
         """No waiting delivery comes to its end before this."""
+        self.died: object = None
+        """Stands for the latest death, until a reader has seen it made durable."""
 
     @property
     def disabled(self) -> bool:
@@ -55,6 +57,7 @@ class Records:
     ) -> None:
         endpoint = self.endpoint
         since_offset = endpoint.since_offset if endpoint else 0
+        stands_in = delivery.cause is Cause.RETRY and status != "delivered"
         self.context.outbox.notes.append(
             Note(
                 self.id,
@@ -62,7 +65,7 @@ class Records:
                 delivery.event_id,
                 delivery.event_type,
                 delivery.object_id,
-                delivery.sibling if delivery.cause is Cause.RETRY else delivery.seq,
+                delivery.sibling if stands_in else delivery.seq,
                 now,
                 status,
                 attempt,
@@ -88,6 +91,7 @@ class Records:
         goes_on = by_hand and self.sibling(delivery.sibling, delivery.position)
         self.note(delivery, None if goes_on else "dead", now, attempt, error)
         self._remove(delivery)
+        self.died = object()
         self.health.dead += not (by_hand or self.disabled)
 
     def put_back(self, delivery: Delivery) -> None:

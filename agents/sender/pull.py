@@ -52,11 +52,9 @@ class Pull:
             for delivery in deliveries:
                 lane.backlog.load_body(delivery)
             await self._sender.load_bodies(endpoint.customer_id, deliveries)
-            if gone := [delivery for delivery in deliveries if delivery.body is None]:
-                for delivery in gone:
-                    _bury(lane, delivery)
-                # Or a crash would bring them back, for the cursor to mark them delivered.
-                await self._sender.checkpoint()
+            for gone in (delivery for delivery in deliveries if delivery.body is None):
+                _bury(lane, gone)
+            await self._log_deaths(lane)
             for delivery in deliveries:
                 if delivery.body is not None:
                     if (size := size + len(delivery.body)) > PAGE_BYTES:
@@ -77,6 +75,13 @@ class Pull:
             self._pollers[key].remove(taken)
             if not self._pollers[key]:
                 del self._pollers[key]
+
+    async def _log_deaths(self, lane: Lane) -> None:
+        """Or a crash would bring them back unrecorded, for the cursor to mark them delivered."""
+        if death := lane.died:
+            await self._sender.checkpoint()
+            if lane.died is death:
+                lane.died = None
 
     def _acked(self, endpoint_id: str) -> int:
         lane = self._sender.lane(endpoint_id)

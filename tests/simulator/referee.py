@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 
+from hooklane.agents.history.entry import Entry, fold
 from hooklane.agents.lanes.backlog import PAYLOAD_ROWS, ROWS
 from hooklane.schemas.delivery import Cause
 from tests.simulator.watch import Term, require
@@ -29,7 +30,7 @@ class Referee:
         self.excused_until = defaultdict(float)
         self.handed_over = {}
         self.ever_frozen = False
-        self._latest = {}
+        self._latest, self._deaths = {}, {}
         self._terms = {}
 
     # What users do.
@@ -130,11 +131,21 @@ class Referee:
     def recorded(self, note):
         if note.status == "dead":
             self.visibly_dead.add((note.endpoint_id, note.event_id))
+            self._deaths[note.endpoint_id, note.position] = note
+
+    def _stays_dead(self, note):
+        """Whether history, which has recorded the delivery's death, would ignore this note."""
+        entry = Entry(note.event_id, note.event_type, note.object_id)
+        for each in filter(None, (self._deaths.get((note.endpoint_id, note.position)), note)):
+            fold(entry, each)
+        return entry.status == "dead"
 
     def _judge(self, term, note):
         key = note.endpoint_id, note.event_id
         if note.status == "delivered":
-            require(key in self.arrived, "called delivered, but never received", note)
+            require(
+                key in self.arrived or self._stays_dead(note), "delivered, never received", note
+            )
         elif note.status == "dead":
             self.counts[f"dead: {note.error or 'refused'}"] += 1
             require(self._may_die(term, note, key), "dead without cause", note)
