@@ -1,7 +1,6 @@
 """A serving process's life, from its topics to its hand-over."""
 
 import asyncio
-import gc
 import logging
 import resource
 import signal
@@ -11,6 +10,7 @@ from contextlib import suppress
 import uvloop
 
 from hooklane.agents.keyring import MissingKey
+from hooklane.pipeline.garbage import keep_collecting
 from hooklane.pipeline.settings import Settings
 from hooklane.schemas.topics import Topic
 from hooklane.tables.app import App, AppConfig
@@ -28,8 +28,7 @@ class Worker(App):
     async def prepare(self) -> None:
         await super().prepare()
         await self.check()
-        gc.freeze()
-        gc.set_threshold(20_000, 10, 10)  # A full collection walks every lane, and stalls them all.
+        self.tasks.spawn(keep_collecting(self.chores))
 
 
 def host(

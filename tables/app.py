@@ -21,6 +21,7 @@ from faust.web.base import BlueprintManager
 from mode import ServiceT
 
 from hooklane.schemas.topics import Topic
+from hooklane.tables.chores import Chores
 from hooklane.tables.cluster import Cluster
 from hooklane.tables.connection import Connection
 from hooklane.tables.consumer import Consumer
@@ -97,6 +98,7 @@ class App(faust.App):
         self.config = config
         self.topic_ids = topic_ids
         self.tasks = Tasks()
+        self.chores = Chores(self.tasks)
         self.watchdog = Watchdog()
         self.cluster = Cluster(config.connection, names)
         self.writer = Producer(config.connection, names, self.tasks.fail)

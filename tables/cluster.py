@@ -16,25 +16,19 @@ from typing import Any, Self
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient
 from aiokafka.cluster import ClusterMetadata
-from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
+from aiokafka.consumer.fetcher import READ_COMMITTED
 from aiokafka.protocol.admin import DeleteRecordsRequest
-from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
-from aiokafka.record import MemoryRecords
 
 from hooklane.schemas.topics import MIB
 from hooklane.tables.connection import Connection
-from hooklane.tables.log import Batch, OutOfRange, Partition, Record
+from hooklane.tables.fetching import Fetch, Part, committed_records
+from hooklane.tables.log import Batch, OutOfRange, Partition
 
 LATEST, EARLIEST = -1, -2
 RETRY_SECONDS = 0.1
 REQUEST_TIMEOUT_MS = 15_000
 NO_LEADER = -1
-
-
-class _Records(PartitionRecords):
-    def _consumer_record(self, tp: Partition, record: Record) -> Record:
-        return record
 
 
 class _Metadata(ClusterMetadata):
@@ -100,9 +94,11 @@ class Cluster:
         while wanted:
             for node, led in self._by_leader(wanted).items():
                 request = OffsetRequest(-1, READ_COMMITTED, _by_topic((p, at) for p in led))
-                for partition, code, (_, offset) in await self._ask(node, request, "offsets"):
-                    if _accepted(code, partition):
-                        found[partition] = offset
+                response = await self._ask(node, request, "offsets")
+                for topic, answers in response.topics if response else ():
+                    for number, code, _, offset in answers:
+                        if _accepted(code, partition := Partition(topic, number)):
+                            found[partition] = offset
             if wanted := wanted - found.keys():
                 await self._recover()
         return found
@@ -120,25 +116,24 @@ class Cluster:
         max_bytes: int = MIB,
     ) -> list[Batch]:
         """What one broker has at these positions; nothing from a partition that it cannot serve."""
-        wanted = [(partition, offset, max_bytes) for partition, offset in positions.items()]
-        random.shuffle(wanted)  # The broker fills the response in this order.
-        request = FetchRequest(wait_ms, 1, 2 * max_bytes, READ_COMMITTED, _by_topic(wanted))
-        answers = await self._ask(node, request, link)
-        batches, failed = [], not answers
-        for partition, code, (_, end, _, aborted, *_, data) in answers:
+        wanted = list(positions.items())
+        first = random.randrange(len(wanted))  # So that no partition is always served last.
+        request = Fetch(wanted[first:] + wanted[:first], wait_ms, max_bytes)
+        parts: list[Part] = await self._ask(node, request, link) or []
+        batches, failed = [], not parts
+        for topic, number, code, end, aborted, data in parts:
+            if not (code or data):
+                continue
+            partition = Partition(topic, number)
             start = positions[partition]
             if code == errors.OffsetOutOfRangeError.errno:
                 await self._confirm_out_of_range(partition, start)
-            if not _accepted(code, partition):
+            if _accepted(code, partition):
+                records, next_offset = committed_records(data, aborted, start)
+                if next_offset > start:
+                    batches.append(Batch(partition, records, start, next_offset, end))
+            else:
                 failed = True
-            elif data:
-                parsed = _Records(
-                    partition, MemoryRecords(data), aborted, start, None, None, True, READ_COMMITTED
-                )
-                # Until this generator ends, it is a cycle that keeps the whole response in memory.
-                records = list(parsed._records_iterator)
-                if parsed.next_fetch_offset > start:  # A full response ends in a torn batch.
-                    batches.append(Batch(partition, records, start, parsed.next_fetch_offset, end))
         if failed and batches:
             self.client.force_metadata_update()
         elif failed:
@@ -168,21 +163,16 @@ class Cluster:
             led[self.leader(partition)].append(partition)
         return led
 
-    async def _ask(self, node: int, request: Any, link: str) -> list[tuple[Partition, int, Any]]:
-        """Each partition's error code and other fields, or nothing if the broker is away."""
+    async def _ask(self, node: int, request: Any, link: str) -> Any:
+        """The response, or None if the broker is away."""
         if node == NO_LEADER:
-            return []
+            return None
         try:
-            response = await self.client.send(node, request, group=link)
+            return await self.client.send(node, request, group=link)
         except errors.KafkaError as error:
             if not error.retriable:
                 raise
-            return []
-        return [
-            (Partition(topic, number), code, fields)
-            for topic, partitions in response.topics
-            for number, code, *fields in partitions
-        ]
+            return None
 
     async def _confirm_out_of_range(self, partition: Partition, offset: int) -> None:
         """A leader that is just taking over may say so wrongly."""

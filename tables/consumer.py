@@ -219,13 +219,20 @@ class Consumer(ConsumerRebalanceListener):
     async def _checkpoint(self, cut: Cut) -> None:
         if not self._entitled:
             return
+        app = self._app
+        for processor in self.processors.values():
+            await processor.cut_ahead(cut)
+        if app.tasks.failure.done():
+            return
         for processor in self.processors.values():
             processor.cut(cut)
         cut.offsets = {p: c.done for p, c in self.claims.items() if c.done != c.committed}
-        stores = [store for table in self._app.all_tables for store in table.owned.values()]
-        if cut.offsets or cut.outputs or any(store.dirty for store in stores):
+        stores = [store for table in app.all_tables for store in table.owned.values()]
+        dirty = any(cut.changes.values()) or any(store.dirty for store in stores)
+        if cut.offsets or cut.outputs or dirty:
             with CHECKPOINT_TIME.time():
-                await checkpoint(cut, stores, self._app.writer.write, self._commit, time.time())
+                write, turn = app.writer.write, app.chores.turn
+                await checkpoint(cut, stores, write, self._commit, turn, time.time())
 
     async def _commit(self, offsets: dict[Partition, int]) -> None:
         if offsets and self._entitled and await self.group.commit(offsets):

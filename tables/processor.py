@@ -51,6 +51,9 @@ class Processor:
     async def process(self, fetched: Fetched) -> None:
         raise NotImplementedError
 
+    async def cut_ahead(self, cut: Cut) -> None:
+        """Like `cut`, but a partition at a time, each with its store's changes."""
+
     def cut(self, cut: Cut) -> None:
         """Add this agent's outputs, write its rows and move its claims."""
 

@@ -69,6 +69,10 @@ class Table(faust.Table):  # type: ignore[type-arg]
     def open_disk(self, path: Path) -> Disk:
         return Disk(path)
 
+    async def turn(self) -> None:
+        """Awaited before each batch is applied."""
+        await self.app.chores.turn()
+
     def changes(self, batch: Batch) -> Sequence[Change]:
         """What the records mean for the rows."""
         return [(record.key, record.value) for record in batch.records if record.key]
@@ -134,9 +138,9 @@ class Table(faust.Table):  # type: ignore[type-arg]
                     await self._apply(store, batch)
                 elif number in self._followed:
                     self._reader.follow(store.partition, store.mark.position)
-            await asyncio.sleep(0)
 
     async def _apply(self, store: Store, batch: Batch) -> None:
+        await self.turn()
         current_at = time.time() if batch.next >= batch.end else None
         await store.apply(self.changes(batch), batch.next, current_at)
 
@@ -227,6 +231,9 @@ class GlobalTable(View):
         super().__init__(app, name, topic)
         self.listeners: list[Callable[[Sequence[Change]], None]] = []
         """Told of changes once they can be read."""
+
+    async def turn(self) -> None:
+        """Fan-out waits for this table, so it is no chore."""
 
     def place(self, actives: set[int], standbys: set[int]) -> None:
         self._follow_only({0})

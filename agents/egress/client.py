@@ -14,15 +14,16 @@ from hooklane.agents.egress.handshakes import Handshakes
 from hooklane.agents.egress.lines import Lines
 from hooklane.agents.egress.pool import Pool
 from hooklane.agents.egress.target import Target, build_target
+from hooklane.tables.chores import Turn
 
 STALL_SECONDS = 1.0
 """A timeout noticed this late says more about the worker than about the endpoint."""
 
 
 class Egress:
-    """Create it inside the running loop."""
+    """Create it inside the running loop. Each timeout waits for a `turn`."""
 
-    def __init__(self, config: EgressConfig) -> None:
+    def __init__(self, config: EgressConfig, turn: Turn) -> None:
         self._loop = asyncio.get_running_loop()
         self._config = config
         self._tls = ssl.create_default_context()
@@ -33,14 +34,14 @@ class Egress:
         self._common_head = (
             f"user-agent: {config.user_agent}\r\ncontent-type: application/json\r\n".encode()
         )
-        self._pool = Pool()
+        self._pool = Pool(turn)
         self._dialer = Dialer(config, self._pool)
         self._handshakes = Handshakes()
-        self._lines = Lines(self._open)
-        self._requests = Deadlines(config.request_timeout_seconds, self._time_out)
-        self._connecting = Deadlines(config.connect_timeout_seconds, self._time_out)
+        self._lines = Lines(self._open, turn)
+        self._requests = Deadlines(config.request_timeout_seconds, self._time_out, turn)
+        self._connecting = Deadlines(config.connect_timeout_seconds, self._time_out, turn)
         self._lingering = Deadlines[Connection](
-            config.request_timeout_seconds, lambda connection, _: connection.abort()
+            config.request_timeout_seconds, lambda connection, _: connection.abort(), turn
         )
         self._reports = Reports(
             ready=self._ready,

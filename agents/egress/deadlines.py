@@ -6,6 +6,8 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Generic, TypeVar
 
+from hooklane.tables.chores import Turn
+
 T = TypeVar("T")
 
 _GRACE_SECONDS = 0.005
@@ -14,35 +16,40 @@ _GRACE_SECONDS = 0.005
 class Deadlines(Generic[T]):
     """With one length for all, items fall due in the order in which they were added.
 
-    `expire` gets the item and how many seconds late it is called.
+    `expire` gets the item and how many seconds late it was noticed. Many can fall due together,
+    so each call waits for its `turn`.
     """
 
-    def __init__(self, seconds: float, expire: Callable[[T, float], None]) -> None:
+    def __init__(self, seconds: float, expire: Callable[[T, float], None], turn: Turn) -> None:
         self.due: OrderedDict[T, float] = OrderedDict()
         self._seconds = seconds
         self._expire = expire
-        self._loop = asyncio.get_running_loop()
-        self._timer: asyncio.TimerHandle | None = None
+        self._turn = turn
+        self._watching: asyncio.Task[None] | None = None
 
     def add(self, item: T) -> None:
         self.due[item] = monotonic() + self._seconds
-        if self._timer is None:
-            self._timer = self._loop.call_later(self._seconds, self._wake)
+        if self._watching is None or self._watching.done():
+            self._watching = asyncio.create_task(self._watch())
 
     def close(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
+        if self._watching:
+            self._watching.cancel()
 
-    def _wake(self) -> None:
-        # The loop reads its sockets once more first: it may have been stalled while answers came.
-        self._timer = self._loop.call_later(_GRACE_SECONDS, self._sweep, monotonic())
-
-    def _sweep(self, woken: float) -> None:
-        while self.due:
-            item, deadline = next(iter(self.due.items()))
-            if deadline > woken:
-                self._timer = self._loop.call_later(max(0, deadline - monotonic()), self._wake)
+    async def _watch(self) -> None:
+        while True:
+            first = next(iter(self.due.values()), monotonic() + self._seconds)
+            await asyncio.sleep(first - monotonic())
+            woken = monotonic()
+            # The loop reads its sockets once more first: it may have stalled while answers came.
+            await asyncio.sleep(_GRACE_SECONDS)
+            while self._has_passed(woken):
+                await self._turn()
+                if self._has_passed(woken):
+                    item, deadline = self.due.popitem(last=False)
+                    self._expire(item, woken - deadline)
+            if not self.due:
                 return
-            del self.due[item]
-            self._expire(item, woken - deadline)
-        self._timer = None
+
+    def _has_passed(self, moment: float) -> bool:
+        return bool(self.due) and next(iter(self.due.values())) <= moment

@@ -9,6 +9,7 @@ from time import monotonic
 from hooklane.agents.egress.connection import Request
 from hooklane.agents.egress.deadlines import Deadlines
 from hooklane.agents.egress.urls import Origin
+from hooklane.tables.chores import Turn
 
 AT_ONCE = 10
 """Connections that an origin may open without waiting, and the least that a look opens."""
@@ -31,12 +32,12 @@ class _Line:
 
 class Lines:
     """The requests that found no idle connection. Each takes the next that is freed, or is given
-    a new one when its line stalls, so requests that hang hold up others for one look only."""
+    a new one when its line stalls. Each look at a stalled line opens twice as many as the last."""
 
-    def __init__(self, open_for: Callable[[Request], None]) -> None:
+    def __init__(self, open_for: Callable[[Request], None], turn: Turn) -> None:
         self._open_for = open_for
         self._lines: dict[Origin, _Line] = {}
-        self._quiet = Deadlines[Origin](QUIET_SECONDS, self._forget)
+        self._quiet = Deadlines[Origin](QUIET_SECONDS, self._forget, turn)
 
     def join(self, request: Request) -> None:
         origin = request.origin

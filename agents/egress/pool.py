@@ -7,6 +7,7 @@ from hooklane.agents.egress.connection import Connection
 from hooklane.agents.egress.deadlines import Deadlines
 from hooklane.agents.egress.faults import Fault
 from hooklane.agents.egress.urls import Origin
+from hooklane.tables.chores import Turn
 
 IDLE_SECONDS = 50.0
 """Just under the minute after which common load balancers drop a connection."""
@@ -22,12 +23,12 @@ def socket_limit() -> int:
 
 
 class Pool:
-    def __init__(self) -> None:
+    def __init__(self, turn: Turn) -> None:
         self.max_sockets = socket_limit()
         self._reserved = 0
         self._connections: set[Connection] = set()
         self._by_origin: dict[Origin, list[Connection]] = {}
-        self._idle = Deadlines[Connection](IDLE_SECONDS, lambda idle, _: idle.abort())
+        self._idle = Deadlines[Connection](IDLE_SECONDS, lambda idle, _: idle.abort(), turn)
 
     @property
     def open_sockets(self) -> int:

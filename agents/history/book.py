@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import msgspec
 
@@ -25,6 +26,7 @@ from hooklane.tables.store import Store
 
 UNSAVED_TALLIES = 1000
 UNSAVED_RECORDS = 2000
+REMEMBERED_TYPES = 2000
 
 Minutes = defaultdict[tuple[str, int], Tally]
 """By endpoint and the start of the minute."""
@@ -36,6 +38,8 @@ class Progress(msgspec.Struct, array_like=True):
     """The attempts from this offset on are in no stored tally."""
     newest_ms: int = 0
     """No stored delivery is of a later event."""
+    types_from: int | None = None
+    """The first period whose list of event types is whole."""
 
 
 _PROGRESS = Codec(Progress)
@@ -49,6 +53,9 @@ class Book:
         self.bits = bits
         row = store.get(keys.PROGRESS_KEY)
         self.progress = _PROGRESS.decode(row) if row else Progress(store.mark.position)
+        if self.progress.types_from is None:
+            self.progress.types_from = (self.progress.newest_ms >> bits) + 1 if row else 0
+        self._listed: set[tuple[bytes, str]] = set()
         self._unsaved: Minutes = defaultdict(Tally)
         """Attempts are counted in memory for a while. After a restart, `count` them again."""
 
@@ -88,10 +95,19 @@ class Book:
                 found[(minute - start) // seconds].add(tally)
         return found
 
+    def types(self, period: int, stem: str, limit: int) -> list[str] | None:
+        """The period's event types that begin so, unless they are more or unknown."""
+        start = keys.period_key(period) + keys.listed_type("")
+        rows = islice(self.store.scan_prefix(start + stem.encode()), limit + 1)
+        names = [key.removeprefix(start).decode() for key, _ in rows]
+        return names if len(names) <= limit and period >= (self.progress.types_from or 0) else None
+
     def _enter(self, notes: Sequence[Note], oldest_ms: int, rows: Rows) -> Minutes:
         """The rows of the deliveries, and how their statuses moved."""
         moves: Minutes = defaultdict(Tally)
-        get, bits = self.store.get, self.bits
+        get, bits, listed = self.store.get, self.bits, self._listed
+        if len(listed) > REMEMBERED_TYPES:
+            listed.clear()
         stored_ms = newest_ms = self.progress.newest_ms
         for note in notes:
             if (created_ms := int.from_bytes(note.position[:6])) < oldest_ms:
@@ -127,6 +143,9 @@ class Book:
                 continue
             rows[of_type + status + place] = b""
             rows[of_event] = status
+            if (period, note.event_type) not in listed:
+                listed.add((period, note.event_type))
+                rows[period + keys.listed_type(note.event_type)] = b""
             if note.object_id is not None:
                 rows[period + keys.of_object(note.object_id) + tail] = status
             if was:

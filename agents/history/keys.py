@@ -6,6 +6,7 @@ period, and retention deletes one range. After the period comes one of:
     d endpoint status place        the delivery's `Entry`
     a endpoint place number        an `Attempt` before its latest
     t type+endpoint status place   nothing
+    y type                         nothing: the partition has deliveries of this type
     e event endpoint place         the status
     o object endpoint place        the status
     s seconds start endpoint       a `Tally`
@@ -62,6 +63,10 @@ def attempts(endpoint_id: str, place: bytes) -> bytes:
 
 def of_type(endpoint_id: str, event_type: str) -> bytes:
     return b"t" + digest(f"{endpoint_id}\n{event_type}")
+
+
+def listed_type(event_type: str) -> bytes:
+    return b"y" + event_type.encode()
 
 
 def of_event(event_id: str) -> bytes:

@@ -1,9 +1,9 @@
 """Finds deliveries in a book, through the index that fits the question."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
 from typing import NamedTuple
 
 from hooklane.agents.history import keys
@@ -12,12 +12,13 @@ from hooklane.agents.history.entry import ATTEMPTS, ENTRIES, Entry, is_sampled_o
 from hooklane.agents.matching import type_matcher
 from hooklane.schemas.delivery import POSITION_BYTES, Attempt, Cause, Delivery, Status
 from hooklane.schemas.endpoint import endpoint_id_of
+from hooklane.tables.chores import Turn
 
 ALL_STATUSES = tuple(keys.STATUS_BYTES)
 LAST_MS = 2**48 - 1
 MISSES = 1500
-"""Deliveries that one page may pass over, so that no search holds the worker."""
-INDEXED_TYPES = 8
+"""Deliveries that one page may pass over, so that its caller can give up."""
+INDEXED_TYPES = 32
 SHOWN_ATTEMPTS = 500
 
 
@@ -70,12 +71,13 @@ def rank(position: bytes, endpoint_id: str) -> bytes:
     return position.translate(keys.INVERT) + endpoint_id.encode()
 
 
-def search(
+async def search(
     book: Book,
     endpoint_ids: Sequence[str],
     wanted: Wanted,
     after: bytes | None,
     limit: int,
+    turn: Turn,
     *,
     oldest_first: bool = False,
 ) -> tuple[list[Found], bytes | None]:
@@ -91,12 +93,13 @@ def search(
     periods = range(since_ms >> book.bits, (until_ms >> book.bits) + 1) if low < high else range(0)
     found, misses, last = list[Found](), 0, after
     for number in periods if oldest_first else reversed(periods):
-        period = keys.period_key(number)
-        walk = _Walk(book, period, low, high, oldest_first)
+        await turn()
+        walk = _Walk(book, number, low, high, oldest_first)
         for lead in heapq.merge(*walk.leads(endpoint_ids, wanted), reverse=oldest_first):
             here = lead.place + endpoint_id_of(lead.endpoint_id).encode()
             if last and (here >= last if oldest_first else here <= last):
                 continue
+            await turn()
             entry = walk.entry(lead)
             if entry and wanted.admits(entry):
                 if len(found) == limit:
@@ -131,10 +134,14 @@ class _Walk:
     """The places from `low` up to `high` in one period."""
 
     book: Book
-    period: bytes
+    number: int
     low: bytes
     high: bytes
     reverse: bool
+
+    @cached_property
+    def period(self) -> bytes:
+        return keys.period_key(self.number)
 
     def leads(self, endpoint_ids: Sequence[str], wanted: Wanted) -> Iterator[Iterator[_Lead]]:
         if wanted.event_id is not None:
@@ -142,31 +149,46 @@ class _Walk:
         elif wanted.object_id is not None:
             yield from self._by_name(keys.of_object(wanted.object_id), endpoint_ids)
         else:
+            types = self._types(wanted.event_types)
             for endpoint_id in endpoint_ids:
-                yield from self._by_status(endpoint_id, wanted)
+                yield from self._by_status(endpoint_id, types, wanted.statuses)
 
     def entry(self, lead: _Lead) -> Entry | None:
         row = lead.row or self.book.store.get(
             self.period + keys.entries(lead.endpoint_id) + lead.status + lead.place
         )
-        return ENTRIES.decode(row) if row else None
+        if row:
+            return ENTRIES.decode(row)
+        # Its status has changed since the walk began.
+        return look_up(self.book, lead.endpoint_id, lead.place.translate(keys.INVERT))
 
     def _by_name(self, index: bytes, endpoint_ids: Sequence[str]) -> Iterator[Iterator[_Lead]]:
-        if len(endpoint_ids) == 1 or any(
-            islice(self.book.store.scan_prefix(self.period + index), 1)
-        ):
+        if len(endpoint_ids) == 1 or self._has(index):
             for endpoint_id in endpoint_ids:
                 yield self._scan(index + keys.digest(endpoint_id), endpoint_id, None)
 
-    def _by_status(self, endpoint_id: str, wanted: Wanted) -> Iterator[Iterator[_Lead]]:
-        types = wanted.event_types
-        if len(types) <= INDEXED_TYPES and not any(name.endswith("*") for name in types):
-            prefixes = [keys.of_type(endpoint_id, name) for name in types]
+    def _types(self, patterns: Sequence[str]) -> set[str] | None:
+        """The names that match, if they are few enough to follow through the index."""
+        names = {pattern for pattern in patterns if not pattern.endswith("*")}
+        for stem in (pattern[:-1] for pattern in patterns if pattern.endswith("*")):
+            if not stem or (listed := self.book.types(self.number, stem, INDEXED_TYPES)) is None:
+                return None
+            names.update(listed)
+        return names if len(names) <= INDEXED_TYPES else None
+
+    def _by_status(
+        self, endpoint_id: str, types: set[str] | None, statuses: Sequence[Status]
+    ) -> Iterator[Iterator[_Lead]]:
+        if types is None:
+            prefixes: Iterable[bytes] = [keys.entries(endpoint_id)]
         else:
-            prefixes = [keys.entries(endpoint_id)]
+            prefixes = filter(self._has, (keys.of_type(endpoint_id, name) for name in types))
         for prefix in prefixes:
-            for status in map(keys.STATUS_BYTES.__getitem__, wanted.statuses):
+            for status in map(keys.STATUS_BYTES.__getitem__, statuses):
                 yield self._scan(prefix + status, endpoint_id, status)
+
+    def _has(self, prefix: bytes) -> bool:
+        return any(self.book.store.scan_prefix(self.period + prefix))
 
     def _scan(self, prefix: bytes, endpoint_id: str, status: bytes | None) -> Iterator[_Lead]:
         """Without a status in the keys, it is in the values."""

@@ -17,10 +17,10 @@ from hooklane.tables.log import Batch
 from hooklane.tables.store import Store
 from hooklane.tables.table import View
 
-STEP_NOTES = 300
-"""Taken between two turns of the event loop, however far behind the view is."""
-GIVE_WAY_SECONDS = 0.1
-"""The rest between those steps while a partition is restored, since its deliveries wait."""
+STEP_NOTES = 50
+"""A step takes records until it has this many notes, however far behind the view is."""
+GIVE_WAY_SECONDS = 0.03
+"""The rest between steps while a partition is restored, since its deliveries wait."""
 AGING_SECONDS = 600
 
 
@@ -68,8 +68,8 @@ class History(View):
         async for batch in cluster.read(store.partition, start, stop, "restore"):
             for record in batch.records:
                 if record.offset < stop:
+                    await self.app.chores.turn()
                     book.count(NOTES.decode(record.value or b""))
-                    await asyncio.sleep(0)
         self._books[number] = book
         await self._notify()
         return store
@@ -78,13 +78,16 @@ class History(View):
         book, notes = self._books[batch.partition.partition], list[Note]()
         for record in batch.records:
             if len(notes) >= STEP_NOTES:
-                await store.apply(
-                    book.take(notes, record.offset, self.oldest_ms), record.offset, None
-                )
-                await asyncio.sleep(0 if self.app.sources.ready else GIVE_WAY_SECONDS)
+                await self._enter(book, notes, record.offset)
                 notes = []
+                if not self.app.sources.ready:
+                    await asyncio.sleep(GIVE_WAY_SECONDS)
             notes += NOTES.decode(record.value or b"")
-        await store.apply(book.take(notes, batch.next, self.oldest_ms), batch.next, None)
+        await self._enter(book, notes, batch.next)
+
+    async def _enter(self, book: Book, notes: list[Note], next_offset: int) -> None:
+        await self.app.chores.turn()
+        await book.store.apply(book.take(notes, next_offset, self.oldest_ms), next_offset, None)
 
     async def _keep_aging(self) -> None:
         while True:

@@ -39,8 +39,9 @@ class Shell(Protocol):
     def post(self, request: Request) -> None:
         """Send it, and then call the lane's `answered`."""
 
-    def fetch(self, request: Request) -> None:
-        """Fill in the missing bodies that `events` still has, then call the lane's `fetched`."""
+    def prepare(self, request: Request) -> None:
+        """Fill in the missing bodies that `events` still has, and let more pressing work go first.
+        Then call the lane's `prepared`."""
 
     def wake_at(self, partition: int, endpoint_id: str, at: float) -> None:
         """Call the shard's `wake` then, in place of any later call."""

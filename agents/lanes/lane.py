@@ -44,7 +44,7 @@ class Lane(Records):
         return "half_open" if self.probing else "open"
 
     def ails(self, now: float) -> bool:
-        """Whether a request that has just started is likely to cost its connection."""
+        """Whether a request that has just started is likely to fail or hang, and so to be dear."""
         return bool(self.slow or self.health.failures > 1 or now - self.active_at > SLOW_SECONDS)
 
     def configure(self, now: float) -> None:
@@ -138,7 +138,7 @@ class Lane(Records):
             if not self._start(endpoint, clock, now):
                 return
 
-    def fetched(self, request: Request, now: float) -> None:
+    def prepared(self, request: Request, now: float) -> None:
         if self.context.owned:
             for delivery in request.deliveries:
                 if delivery.body is None:
@@ -248,7 +248,8 @@ class Lane(Records):
                 self.backlog.load_body(delivery)
                 whole = whole and delivery.body is not None
         request = Request(self, endpoint, deliveries, now, probe, charged)
-        (context.shell.post if whole else context.shell.fetch)(request)
+        at_once = whole and not self.ails(now)
+        (context.shell.post if at_once else context.shell.prepare)(request)
         return True
 
     def _choose(self, probe: bool, clock: float) -> list[Delivery]:

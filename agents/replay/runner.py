@@ -167,15 +167,16 @@ class Replays:
         """One helping. Whether there are more."""
         book = await self._history.book(number)
         wanted = self._history.retained(job.wanted(part.newest_ms))
-        found, after = search(
-            book, [endpoint.history_id], wanted, part.after, pace.helping, oldest_first=True
+        names, turn = [endpoint.history_id], self._history.turn
+        found, after = await search(
+            book, names, wanted, part.after, pace.helping, turn, oldest_first=True
         )
         if deliveries := [one.again(Cause.REPLAY) for one in found]:
             now = time.monotonic()
-            turn = max(self._free_at, now)
-            self._free_at = turn + len(deliveries) / RATE
+            start_at = max(self._free_at, now)
+            self._free_at = start_at + len(deliveries) / RATE
             await self._sender.load_bodies(endpoint.customer_id, deliveries)
-            await asyncio.sleep(turn - time.monotonic())
+            await asyncio.sleep(start_at - time.monotonic())
             await self._submit(endpoint.id, deliveries)
         part.sent, part.after = part.sent + len(deliveries), after
         return after is not None

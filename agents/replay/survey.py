@@ -1,6 +1,5 @@
 """Counts what a job has to send on one partition."""
 
-import asyncio
 from collections.abc import AsyncIterator
 
 from hooklane.agents.directory import Directory
@@ -18,11 +17,10 @@ async def survey(
     wanted = history.retained(job.wanted(newest_ms))
     number, partitions = book.store.partition.partition, history.topic.partitions
     async for endpoint in _endpoints(job, directory, number, partitions):
-        total, after = 0, None
+        total, after, names = 0, None, [endpoint.history_id]
         while True:
-            found, after = search(book, [endpoint.history_id], wanted, after, STEP_ROWS)
+            found, after = await search(book, names, wanted, after, STEP_ROWS, history.turn)
             total += len(found)
-            await asyncio.sleep(0)
             if not after:
                 break
         if endpoint.disabled_reason and not job.endpoint_id:

@@ -34,7 +34,6 @@ INTAKE_BYTES = 32 * MIB
 """Read between two checkpoints at most, which bounds the deliveries that are in memory alone."""
 SETTLE_SECONDS = 0.5
 """How long a hand-over waits for answers, each of which saves a duplicate."""
-REFRESH_LANES = 100
 
 
 class Sender(Processor):
@@ -99,7 +98,7 @@ class Sender(Processor):
         context = Context(self._policy, Random(), self.budgets, self, self._scratch, store)
         shard = Shard(context, claim.done)
         for _ in shard.restore():
-            await asyncio.sleep(0)
+            await self._app.chores.turn()
         end = await self._app.cluster.offset(claim.partition, LATEST)
         if any(lane.backlog.last_row >= end for lane in shard.lanes.values()):
             raise OffsetError(
@@ -127,24 +126,16 @@ class Sender(Processor):
         if self._intake_bytes > INTAKE_BYTES:
             await self._app.sources.checkpoint()
 
-    def cut(self, cut: Cut) -> None:
-        topics, now = self._topics, time.time()
+    async def cut_ahead(self, cut: Cut) -> None:
         self._intake_bytes = 0
-        for number, shard in self.shards.items():
-            outbox = shard.cut(cut.final, now)
-            self._claims[number].done = shard.done
-            for start in range(0, len(outbox.notes), NOTES_A_RECORD):
-                packed = NOTES.encode(outbox.notes[start : start + NOTES_A_RECORD])
-                cut.outputs[Partition(topics.attempts.name, number)].append((None, packed))
-            for notice in outbox.notices:
-                cut.outputs[Partition(topics.notices.name, 0)].append(
-                    (None, NOTICES.encode(notice))
-                )
-            for endpoint, reason in outbox.disables:
-                command = auto_disable(self._directory.keyring, endpoint, reason)
-                cut.outputs[Partition(topics.changes.name, 0)].append(command)
-            for listener in self.on_outbox:
-                listener(outbox)
+        done = set[int]()
+        while uncut := self.shards.keys() - done:  # One may open meanwhile.
+            for number in uncut:
+                if not cut.final:
+                    await self._app.chores.turn()
+                if shard := self.shards.get(number):
+                    self._cut(number, shard, cut)
+            done |= uncut
 
     async def hold(self) -> None:
         self._held = True
@@ -189,8 +180,11 @@ class Sender(Processor):
         now = request.started_at
         self.courier.post(request.endpoint, request.deliveries, now, done, request.lane.ails(now))
 
-    def fetch(self, request: Request) -> None:
-        self._app.tasks.spawn(self._fetch(request))
+    def prepare(self, request: Request) -> None:
+        if all(delivery.body is not None for delivery in request.deliveries):
+            self._app.chores.add(partial(self._prepared, request))
+        else:
+            self._app.tasks.spawn(self._fetch(request))
 
     def wake_at(self, partition: int, endpoint_id: str, at: float) -> None:
         self.delays.set(partition, endpoint_id, at)
@@ -202,6 +196,22 @@ class Sender(Processor):
         for delivery in missing:
             if event := events.get(delivery.position):
                 delivery.body = envelope(event)
+
+    def _cut(self, number: int, shard: Shard, cut: Cut) -> None:
+        topics, store = self._topics, shard.context.store
+        outbox = shard.cut(cut.final, time.time())
+        cut.changes[store] = store.cut()
+        self._claims[number].done = shard.done
+        for start in range(0, len(outbox.notes), NOTES_A_RECORD):
+            packed = NOTES.encode(outbox.notes[start : start + NOTES_A_RECORD])
+            cut.outputs[Partition(topics.attempts.name, number)].append((None, packed))
+        for notice in outbox.notices:
+            cut.outputs[Partition(topics.notices.name, 0)].append((None, NOTICES.encode(notice)))
+        for endpoint, reason in outbox.disables:
+            command = auto_disable(self._directory.keyring, endpoint, reason)
+            cut.outputs[Partition(topics.changes.name, 0)].append(command)
+        for listener in self.on_outbox:
+            listener(outbox)
 
     def _decode(self, batch: Batch) -> list[Entry]:
         entries: list[Entry] = []
@@ -220,7 +230,10 @@ class Sender(Processor):
 
     async def _fetch(self, request: Request) -> None:
         await self.load_bodies(request.endpoint.customer_id, request.deliveries)
-        request.lane.fetched(request, time.time())
+        self._app.chores.add(partial(self._prepared, request))
+
+    def _prepared(self, request: Request) -> None:
+        request.lane.prepared(request, time.time())
 
     def _wake(self, partition: int, endpoint_id: str) -> None:
         self.shards[partition].wake(endpoint_id, time.time())
@@ -234,8 +247,7 @@ class Sender(Processor):
             shard.refresh_pauses(time.time())
 
     async def _refresh(self, shard: Shard) -> None:
-        for count, endpoint_id in enumerate(list(shard.lanes), 1):
+        for endpoint_id in list(shard.lanes):
+            await self._app.chores.turn()
             if shard.context.owned:
                 shard.refresh(endpoint_id, time.time())
-            if count % REFRESH_LANES == 0:
-                await asyncio.sleep(0)

@@ -1,6 +1,5 @@
 """What became of each delivery, and one more attempt by hand."""
 
-import asyncio
 import time
 from collections import defaultdict
 from typing import Annotated, Literal
@@ -223,15 +222,16 @@ async def _page(
         query.object_id,
     )
     book, wanted = await own_book(call, number), call.service.history.retained(wanted)
+    turn = call.service.app.chores.turn
     deadline, scope = time.monotonic() + SEARCH_SECONDS, _scope(call)
 
     async def fill(some: list[str]) -> Page[DeliveryView]:
-        """A step at a time, since deliveries share this event loop."""
         views, last = list[DeliveryView](), after
         while True:
-            found, last = search(book, some, wanted, last, query.limit - len(views))
-            views += map(delivery_view, found)
-            await asyncio.sleep(0)
+            found, last = await search(book, some, wanted, last, query.limit - len(views), turn)
+            for one in found:
+                await turn()
+                views.append(delivery_view(one))
             if not last or len(views) == query.limit or time.monotonic() > deadline:
                 return Page(views, to_cursor(scope, last) if last else None)
 

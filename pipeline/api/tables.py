@@ -92,7 +92,9 @@ async def _history(call: Call, key: str) -> Value | None:
         return None
     book = await own_book(call, call.require_lane(key))
     wanted = call.service.history.retained(Wanted(0, LAST_MS, ALL_STATUSES, ["*"], None, None))
-    found, _ = search(book, [endpoint.history_id], wanted, None, SHOWN_ROWS)
+    found, _ = await search(
+        book, [endpoint.history_id], wanted, None, SHOWN_ROWS, call.service.history.turn
+    )
     return {"deliveries": [delivery_view(one) for one in found]}
 
 

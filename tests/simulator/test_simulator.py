@@ -36,8 +36,8 @@ def test_a_day_with_an_outage_at_a_fiftieth_of_the_traffic():
 
 
 def reordered(*steps):
-    async def in_this_order(cut, stores, write, commit, now):
-        changed = {store: changes for store in stores if (changes := store.cut())}
+    async def in_this_order(cut, stores, write, commit, turn, now):
+        changed = {store: changes for store, changes in cut.changes.items() if changes}
         for step in steps:
             if step == "outputs":
                 await write(cut.outputs)

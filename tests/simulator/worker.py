@@ -158,15 +158,17 @@ class Worker:
     async def _checkpoint(self):
         cut, shards = checkpoint.Cut(final=self.leaving), dict(self.shards)
         for number, shard in shards.items():
+            if not cut.final:
+                await Wait()
             self.referee.cutting(shard.context, cut.final)
             outbox = shard.cut(cut.final, self.now)
+            cut.changes[shard.context.store] = shard.context.store.cut()
             cut.outputs[Partition("outbox", number)].append(outbox)
             cut.offsets[number] = shard.done
         for tier in TIERS:
             for number, record in self.timetable.cut(tier, self.now):
                 cut.outputs[Partition("tier", number)].append((tier, record))
-        stores = [shard.context.store for shard in shards.values()]
-        await checkpoint.checkpoint(cut, stores, self._write, self._commit, self.now)
+        await checkpoint.checkpoint(cut, [], self._write, self._commit, Wait, self.now)
         self.checkpointing = False
         if cut.final or any(self.world.owners[number] is not self for number in self.shards):
             self.close_all()
@@ -205,7 +207,7 @@ class Worker:
         seconds, answer = self.world.receive(request)
         self.later(seconds, self._answered, request, answer)
 
-    def fetch(self, request):
+    def prepare(self, request):
         self.referee.started(request)
         self.later(self.world.random.uniform(0.001, 0.05), self._fetched, request)
 
@@ -221,4 +223,4 @@ class Worker:
             if delivery.body is None and delivery.position not in self.world.past_retention:
                 delivery.body = self.world.events[delivery.position].body
         with self.referee.fetched(request):
-            self.act(request.lane.fetched, request)
+            self.act(request.lane.prepared, request)

@@ -7,6 +7,8 @@ import trustme
 import uvloop
 
 from hooklane.agents.egress import Egress, EgressConfig
+from hooklane.tables.chores import Chores
+from hooklane.tables.tasks import Tasks
 from tests.agents.egress.peers import OK, Receiver, answering
 from tests.support.dns import dns_server
 
@@ -83,7 +85,8 @@ async def make_egress(dns, ca_file, errors):
             "ca_file": ca_file,
             "dns_servers": [dns.address],
         }
-        made.append(Egress(EgressConfig(timeout, connect_timeout, "tests", **defaults | settings)))
+        config = EgressConfig(timeout, connect_timeout, "tests", **defaults | settings)
+        made.append(Egress(config, Chores(Tasks()).turn))
         return made[-1]
 
     yield make

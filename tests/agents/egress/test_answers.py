@@ -26,7 +26,7 @@ def time_out(egress):
     deadlines = egress._requests
     deadlines.due.update(dict.fromkeys(deadlines.due, time.monotonic()))
     deadlines.close()
-    deadlines._timer = asyncio.get_running_loop().call_soon(deadlines._wake)
+    deadlines._watching = asyncio.create_task(deadlines._watch())
 
 
 async def test_the_request_goes_out_as_registered(egress, serve, tls):
