@@ -37,7 +37,7 @@ class Route(msgspec.Struct, gc=False):
 
 
 class FanOut(Processor):
-    gather_seconds = 0.02
+    gather_seconds = 0.025
 
     def __init__(self, app: App, topics: Topics, directory: Directory, reader: EventReader) -> None:
         self.topic = topics.events

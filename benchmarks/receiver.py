@@ -5,6 +5,7 @@ A path is `/<manner>/<number>`. An event's id ends in the time of its publishing
 
 import asyncio
 import base64
+import gc
 import hmac
 import multiprocessing
 import re
@@ -153,6 +154,7 @@ async def _serve(pipe, delivered, ca_file):
 
 
 def _main(*arguments):
+    gc.freeze()
     uvloop.run(_serve(*arguments))
 
 
@@ -173,6 +175,10 @@ class Receiver:
     def __exit__(self, *_):
         self._process.kill()
         self._process.join()
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     @property
     def delivered(self):

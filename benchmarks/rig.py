@@ -3,11 +3,12 @@
 import asyncio
 import json
 import logging
+import os
 import shutil
 import statistics
 import tempfile
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,25 @@ def cpu_seconds(pids):
 
 def megabytes(pid):
     return psutil.Process(pid).memory_info().rss / 1e6
+
+
+def confine(pids, cores):
+    for pid in pids:
+        for thread in psutil.Process(pid).threads():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, cores)
+
+
+@contextmanager
+def apart(measured, others):
+    """The measured processes share one core, and the others keep off it."""
+    *rest, own = cores = sorted(os.sched_getaffinity(0))
+    confine(measured, [own])
+    confine(others, rest)
+    try:
+        yield
+    finally:
+        confine(filter(psutil.pid_exists, [*measured, *others]), cores)
 
 
 def pids_of(deployment):
@@ -88,16 +108,17 @@ class Rig:
 
     async def measure(self, pids, *, warm_seconds=WARM_SECONDS, until=None, count=None):
         """The distinct verified deliveries, or `count`, of one window and what they cost."""
-        await asyncio.sleep(warm_seconds)
         count = count or (lambda: self.receiver.delivered)
 
         def read():
             return count(), time.monotonic(), cpu_seconds(pids), cpu_seconds([self.broker.pid])
 
-        self.receiver.take()
-        before = read()
-        await (until or asyncio.sleep(self.seconds))
-        figure = Figure(*(end - start for start, end in zip(before, read(), strict=True)))
+        with apart(pids, [os.getpid(), self.broker.pid, self.receiver.pid]):
+            await asyncio.sleep(warm_seconds)
+            self.receiver.take()
+            before = read()
+            await (until or asyncio.sleep(self.seconds))
+            figure = Figure(*(end - start for start, end in zip(before, read(), strict=True)))
         taken = self.receiver.take()
         figure.requests, figure.most_open = taken["requests"], taken["most_open"]
         if len(taken["delays"]) > 100:

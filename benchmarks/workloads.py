@@ -28,8 +28,9 @@ def load_of(deployment, events):
 
 
 async def saturated(
-    rig, customers=1000, fan_out=1.0, *, size=2048, ahead=AHEAD, workers=1, warm=4, **endpoint
+    rig, customers=1000, fan_out=1.0, *, size=2048, ahead=AHEAD, workers=1, warm=0, **endpoint
 ):
+    """The measuring starts after `warm` deliveries."""
     events = Events(customers, size, objects=100_000 if "mode" in endpoint else 0)
     endpoints = endpoints_of(rig, customers, fan_out, **endpoint)
     async with (
@@ -42,7 +43,8 @@ async def saturated(
             return (rig.receiver.delivered - before) / fan_out
 
         async with running(load.keep_ahead(finished, ahead / fan_out)):
-            return await rig.measure(pids_of(deployment), warm_seconds=warm)
+            await until(lambda: finished() >= warm, timeout=300)
+            return await rig.measure(pids_of(deployment))
 
 
 async def steady(rig, rate=2000):
@@ -120,7 +122,7 @@ WORKLOADS = {
     "200-bytes": partial(saturated, size=200),
     "256-kib": partial(saturated, size=256 * 1024, ahead=64),
     "1-endpoint": partial(saturated, customers=1, max_concurrency=100, ahead=2000),
-    "100000-endpoints": partial(saturated, customers=100_000, warm=30),
+    "100000-endpoints": partial(saturated, customers=100_000, warm=300_000),
     "fan-out-1.2": partial(saturated, fan_out=1.2),
     "fan-out-50": partial(saturated, customers=20, fan_out=50),
     "200-ms": partial(saturated, manner="slow", ahead=2600),

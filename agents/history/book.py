@@ -16,7 +16,6 @@ from hooklane.agents.history.tally import (
     Failure,
     Tally,
     rounded,
-    total,
 )
 from hooklane.schemas.codec import Codec
 from hooklane.schemas.delivery import Note
@@ -158,13 +157,18 @@ class Book:
         return moves
 
     def _save(self, minutes: Minutes, rows: Rows) -> None:
-        added: defaultdict[bytes, list[Tally]] = defaultdict(list)
+        prefixes = {
+            minute: [keys.tally(self.bits, "", s, minute - minute % s) for s in (MINUTE, HOUR)]
+            for minute in {minute for _, minute in minutes}
+        }
+        get = self.store.get
         for (endpoint_id, minute), tally in minutes.items():
-            for seconds in (MINUTE, HOUR):
-                start = minute - minute % seconds
-                added[keys.tally(self.bits, endpoint_id, seconds, start)].append(tally)
-        for key, tallies in added.items():
-            rows[key] = TALLIES.encode(total([self._stored(key), *tallies]))
+            name = endpoint_id.encode()
+            for prefix in prefixes[minute]:
+                if row := rows.get(key := prefix + name) or get(key):
+                    rows[key] = TALLIES.encode(TALLIES.decode(row).add(tally))
+                else:
+                    rows[key] = TALLIES.encode(tally)
 
     def _stored(self, key: bytes) -> Tally:
         row = self.store.get(key)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Self
 
 import msgspec
 
@@ -38,7 +39,7 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
     def success_rate(self) -> float | None:
         return 1 - self.failures / attempts if (attempts := self.attempts) else None
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Tally") -> Self:
         latencies = self.latencies
         for latency_ms, count in other.latencies.items():
             latencies[latency_ms] = latencies.get(latency_ms, 0) + count
@@ -47,6 +48,7 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
         self.backlog_change += other.backlog_change
         if other.errors:
             self.errors = (self.errors + other.errors)[-RECENT_ERRORS:]
+        return self
 
     def latency_ms(self, quantile: float) -> int | None:
         rank = math.ceil(quantile * self.attempts)

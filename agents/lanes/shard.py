@@ -13,7 +13,9 @@ from hooklane.schemas.delivery import DELIVERIES, Ack, Cause
 from hooklane.tables.disk import after
 
 RESTORE_ROWS = 2000
-IDLE_SECONDS = 20
+IDLE_SECONDS, CROWDED_IDLE_SECONDS = 90, 20
+"""How long an empty lane is kept, since making one costs a quarter of a delivery."""
+CROWDED_LANES = 5000
 
 __all__ = ["Entry", "Shard"]
 
@@ -49,6 +51,10 @@ class Shard:
             lane.queue.rewalk()
             lane.sweep_at = 0
         yield from self._drop_stray_payloads()
+
+    def unsettled(self) -> set[Lane]:
+        """Every lane with a backlog or a failure, and a few more. Most lanes have neither."""
+        return {*self.context.changed, *map(self.lanes.__getitem__, self._stored)}
 
     def refresh(self, endpoint_id: str, now: float) -> None:
         """The endpoint or a pause may have changed."""
@@ -99,7 +105,7 @@ class Shard:
                 self._save(lane, now)
             elif not lane.health.is_blank(lane.health.clock(now)):
                 self._save_health(lane)
-        if abs(now - self._tidied_at) > IDLE_SECONDS / 2:
+        if abs(now - self._tidied_at) > CROWDED_IDLE_SECONDS / 2:
             self._forget_idle(now)
         outbox, context.outbox = context.outbox, Outbox()
         return outbox
@@ -131,7 +137,8 @@ class Shard:
         self._stored.add(lane.id)
 
     def _forget_idle(self, now: float) -> None:
-        self._tidied_at, busy_after = now, now - IDLE_SECONDS
+        idle_seconds = CROWDED_IDLE_SECONDS if len(self.lanes) > CROWDED_LANES else IDLE_SECONDS
+        self._tidied_at, busy_after = now, now - idle_seconds
         for lane in [lane for lane in self.lanes.values() if lane.active_at < busy_after]:
             empty = not (lane.backlog or lane.in_flight)
             if empty and lane.health.is_blank(lane.health.clock(now)):

@@ -75,11 +75,14 @@ class Meter:
     def read(self) -> Reading:
         sender, tally, now = self._sender, self._tally, time.time()
         breakers, paused, waiting = dict.fromkeys(BREAKERS, 0), 0, []
-        for lane in self.lanes():
-            breakers[lane.breaker] += 1
-            paused += lane.health.paused_at is not None
-            if backlog := len(lane.backlog):
-                waiting.append((oldest_seconds(lane, now), backlog))
+        for shard in sender.shards.values():
+            breakers["closed"] += len(shard.lanes)
+            for lane in shard.unsettled():
+                breakers["closed"] -= 1
+                breakers[lane.breaker] += 1
+                if backlog := len(lane.backlog):
+                    paused += lane.health.paused_at is not None
+                    waiting.append((oldest_seconds(lane, now), backlog))
         names = {seconds: name for name, seconds in TIER_SECONDS.items()}
         return Reading(
             at=now,
