@@ -4,14 +4,16 @@ import json
 import os
 import platform
 import ssl
+from collections import defaultdict
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
 
 import click
 import uvloop
 
 from benchmarks.peers import PEERS, Unavailable
-from benchmarks.rig import rig
+from benchmarks.rig import middle, rig
 from benchmarks.workloads import WORKLOADS
 
 ROWS = PEERS | WORKLOADS
@@ -39,26 +41,36 @@ def show_figure(name, figures):
         f"{figure.count / figure.seconds:,.0f}",
         f"{1e6 * figure.broker_cpu_seconds / figure.count:,.0f}",
         *([f"{figure.p50_ms:.0f}", f"{figure.p99_ms:.0f}"] if paced else []),
+        *(["history fell behind"] if figure.history_behind else []),
     )
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--seconds", default=10.0, help="The length of each measurement.")
+@click.option("--rounds", default=1, help="Go through the rows so often, and keep each median.")
 @click.option("--save", type=click.Path(path_type=Path), help="Write the figures here, as JSON.")
-def main(names, seconds, save):
+def main(names, seconds, rounds, save):
     """Count distinct verified deliveries for each CPU-second of a worker."""
     print(f"Python {platform.python_version()}, {ssl.OPENSSL_VERSION}, {os.cpu_count()} cores")
-    show("", *HEADINGS)
-    figures = {}
+    runs = defaultdict(list)
     with rig(seconds) as running:
-        for name in names or ROWS:
-            try:
-                figures[name] = uvloop.run(ROWS[name](running))
-            except Unavailable as reason:
-                print(f"{name:18}not run: {reason}")
-            else:
-                show_figure(name, figures)
+        for number in range(1, rounds + 1):
+            show(f"round {number}", *HEADINGS)
+            figures = {}
+            for name in names or ROWS:
+                try:
+                    figures[name] = uvloop.run(ROWS[name](running))
+                except Unavailable as reason:
+                    print(f"{name:18}not run: {reason}")
+                else:
+                    runs[name].append(figures[name])
+                    show_figure(name, figures)
+    if rounds > 1:
+        show("medians", *HEADINGS)
+        figures = {name: middle(some, attrgetter("cpu_us")) for name, some in runs.items()}
+        for name in figures:
+            show_figure(name, figures)
     if save:
         save.write_text(json.dumps({name: asdict(f) for name, f in figures.items()}, indent=1))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from statistics import median
 
 import click
 import uvloop
@@ -26,11 +27,17 @@ async def idle(rig):
 
 
 async def backlog(rig):
-    """One endpoint is down and takes it all. After the wipe, a hundred healthy ones get events."""
+    """One endpoint is down and takes it all. A hundred healthy ones get events before, which
+    fills RocksDB's buffers and cache, and again after the wipe."""
     down = {"customer_id": "c0", "url": rig.receiver.url(0, "error")}
     healthy = list(endpoints_of(rig, 101))[1:]
     async with rig.deployment([down, *healthy], lane_bytes="4GiB") as deployment:
         [worker] = deployment.workers
+        async with load_of(deployment, Events(100, first=1)) as load:
+            before = rig.receiver.delivered
+            async with running(load.keep_ahead(lambda: rig.receiver.delivered - before, 4000)):
+                await until(lambda: rig.receiver.delivered - before > 600_000, timeout=600)
+        await asyncio.sleep(2)  # The last of them are delivered.
         async with load_of(deployment, Events(1)) as load:
             for count in (100_000, 1_000_000):
                 await load.fill(count - load.published)
@@ -45,12 +52,13 @@ async def backlog(rig):
             before = rig.receiver.delivered
             await until(lambda: rig.receiver.delivered > before)
             first_seconds = time.monotonic() - started
-            ready = worker.ready(timeout=300)
-            figure = await rig.measure(pids_of(deployment), warm_seconds=0, until=ready)
+            rig.receiver.take()
+            await worker.ready(timeout=300)
+            delays = rig.receiver.take()["delays"]
         print(
             f"cold restore: ready after {time.monotonic() - started:.1f} s, "
             f"peak {peak_megabytes(worker):.0f} MB; other partitions delivered from "
-            f"{first_seconds:.1f} s, {figure.count:,} events, median {figure.p50_ms:.0f} ms"
+            f"{first_seconds:.1f} s, {len(delays):,} events, median {1000 * median(delays):.0f} ms"
         )
 
 

@@ -1,11 +1,13 @@
 """`python -m benchmarks.isolation`: what broken endpoints do to the delay of healthy ones."""
 
+from operator import attrgetter
+
 import click
 import uvloop
 
 from benchmarks.load import Events, running
 from benchmarks.receiver import DOMAIN
-from benchmarks.rig import megabytes, pids_of, rig
+from benchmarks.rig import middle, pids_of, rig
 from benchmarks.workloads import load_of
 
 HALF = 1000
@@ -27,27 +29,30 @@ async def measure(rig, manner):
         load_of(deployment, Events(2 * HALF)) as load,
         running(load.keep_rate(RATE)),
     ):
-        pids = pids_of(deployment)
-        return await rig.measure(pids), megabytes(pids[0])
+        return await rig.measure(pids_of(deployment))
 
 
 @click.command()
 @click.argument("manners", nargs=-1, type=click.Choice(MANNERS[1:]))
-@click.option("--seconds", default=40.0, help="Long enough for timeouts, and for breakers to open.")
-def main(manners, seconds):
-    print("others      p50 ms  p99 ms  of healthy  most open  worker CPU   MB")
+@click.option("--seconds", default=25.0, help="Long enough for timeouts, and for breakers to open.")
+@click.option("--rounds", default=3, help="Go through the rows so often, and keep each median p99.")
+def main(manners, seconds, rounds):
+    runs = {manner: [] for manner in ("ok", *(manners or MANNERS[1:]))}
     with rig(seconds) as running_rig:
         uvloop.run(measure(running_rig, "ok"))  # The broker's compiler warms up.
-        for manner in ("ok", *(manners or MANNERS[1:])):
-            figure, size = uvloop.run(measure(running_rig, manner))
-            if manner == "ok":
-                usual = figure
-            print(
-                f"{manner:10}{figure.p50_ms:8.0f}{figure.p99_ms:8.0f}"
-                f"{figure.p99_ms / usual.p99_ms:12.2f}{figure.most_open:11}"
-                f"{figure.cpu_seconds / figure.seconds:12.0%}{size:5.0f}",
-                flush=True,
-            )
+        for _ in range(rounds):
+            for manner, figures in runs.items():
+                figures.append(uvloop.run(measure(running_rig, manner)))
+    medians = {manner: middle(figures, attrgetter("p99_ms")) for manner, figures in runs.items()}
+    print("others      p50 ms  p99 ms  of healthy  most open  worker CPU  each round's p99")
+    for manner, figure in medians.items():
+        print(
+            f"{manner:10}{figure.p50_ms:8.0f}{figure.p99_ms:8.0f}"
+            f"{figure.p99_ms / medians['ok'].p99_ms:12.2f}"
+            f"{max(one.most_open for one in runs[manner]):11}"
+            f"{figure.cpu_seconds / figure.seconds:12.0%} ",
+            *(f"{one.p99_ms:.0f}" for one in runs[manner]),
+        )
 
 
 if __name__ == "__main__":

@@ -27,11 +27,11 @@ def payload(rng, size):
 
 
 class Events:
-    """For customers `c0` and up, drawn at random. Objects are from 0.5 to 1.5 times `size`."""
+    """For customers from `c<first>` up, drawn at random. Objects are 0.5 to 1.5 times `size`."""
 
-    def __init__(self, customers, size=2048, objects=0):
+    def __init__(self, customers, size=2048, objects=0, first=0):
         self._rng = rng = random.Random()
-        self._customers = customers
+        self._customers = range(first, first + customers)
         self._objects = objects
         sizes = [min(size * rng.uniform(0.5, 1.5), 250_000) for _ in range(50)]
         self._payloads = [payload(rng, int(size if size > 250_000 else s)) for s in sizes]
@@ -40,7 +40,7 @@ class Events:
         rng, now = self._rng, time.time()
         return Event(
             f"evt_{next(_numbers)}-{int(now * 1e6)}",
-            f"c{rng.randrange(self._customers)}",
+            f"c{rng.choice(self._customers)}",
             rng.choice(TYPES),
             int(now * 1000),
             rng.choice(self._payloads),

@@ -64,6 +64,8 @@ class Figure:
     p99_ms: float = 0
     requests: int = 0
     most_open: int = 0
+    history_behind: bool = False
+    """If so, some of the cost was put off past the measuring."""
 
     @property
     def per_cpu_second(self):
@@ -72,6 +74,11 @@ class Figure:
     @property
     def cpu_us(self):
         return 1e6 * self.cpu_seconds / self.count
+
+
+def middle(figures, key):
+    """The median one, or the higher of the two."""
+    return sorted(figures, key=key)[len(figures) // 2]
 
 
 class Rig:

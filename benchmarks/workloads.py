@@ -44,7 +44,10 @@ async def saturated(
 
         async with running(load.keep_ahead(finished, ahead / fan_out)):
             await until(lambda: finished() >= warm, timeout=300)
-            return await rig.measure(pids_of(deployment))
+            figure = await rig.measure(pids_of(deployment))
+            reply = await deployment.customer("c0").request("GET", "/v1/deliveries", limit=1)
+            figure.history_behind = reply.status != 200
+            return figure
 
 
 async def steady(rig, rate=2000):

@@ -2,28 +2,27 @@
 
 import asyncio
 import gc
-import sys
+from time import monotonic, thread_time
 
 from hooklane.tables.chores import Chores
 
 YOUNG_SECONDS = 0.1
-OLD_SECONDS = 10
-GROWTH = 1.5
+FULL_SHARE = 0.001
+"""Of the time, for walking every object."""
+LEAST_REST_SECONDS = 10
 
 
 async def keep_collecting(chores: Chores) -> None:
-    """Walk young objects a few at a time, and all the rest only when memory has grown.
-
-    Python goes by counts, which the coming and going of connections turns into long walks.
-    """
+    """Python goes by counts, which the coming and going of connections turns into long walks."""
     gc.freeze()
     gc.disable()
-    blocks = sys.getallocatedblocks()
+    rest_seconds: float = LEAST_REST_SECONDS
     while True:
-        for _ in range(round(OLD_SECONDS / YOUNG_SECONDS)):
+        full_at = monotonic() + rest_seconds
+        while monotonic() < full_at:
             await asyncio.sleep(YOUNG_SECONDS)
             await chores.turn()
             gc.collect(1)
-        if sys.getallocatedblocks() > GROWTH * blocks:
-            gc.collect()
-            blocks = sys.getallocatedblocks()
+        began = thread_time()
+        gc.collect()
+        rest_seconds = max(LEAST_REST_SECONDS, (thread_time() - began) / FULL_SHARE)

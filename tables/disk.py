@@ -4,6 +4,8 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
@@ -83,6 +85,10 @@ class Disk:
         self._db.set_options({"periodic_compaction_seconds": str(DAY_SECONDS // 2)})
         self._impatient = WriteOptions()
         self._impatient.no_slowdown = True
+        self._hasty = WriteOptions()
+        self._hasty.no_slowdown = self._hasty.disable_wal = True  # type: ignore[method-assign, assignment]
+        self._loads = 0
+        self._threads = ThreadPoolExecutor(1)
 
     def get(self, key: bytes) -> bytes | None:
         return self._db.get(key)
@@ -113,13 +119,18 @@ class Disk:
     def delete_range(self, start: bytes, stop: bytes) -> None:
         self._db.delete_range(start, stop)
 
-    async def write(self, changes: Iterable[Change], prefix: bytes = b"") -> None:
-        """All or nothing. While compaction is behind it waits, and other work goes on."""
-        changes = list(changes)
-        while not self._try_write(changes, prefix):  # noqa: ASYNC110 (RocksDB gives no signal)
+    async def write(
+        self, changes: Iterable[Change], prefix: bytes = b"", *, logged: bool = True
+    ) -> None:
+        """All or nothing. While compaction is behind it waits, and other work goes on.
+
+        A crash can lose what is not `logged`, and keep later writes, until `settle` returns.
+        """
+        changes, options = list(changes), self._impatient if logged else self._hasty
+        while not self._try_write(changes, prefix, options):  # noqa: ASYNC110 (RocksDB gives no signal)
             await asyncio.sleep(0.01)
 
-    def _try_write(self, changes: list[Change], prefix: bytes) -> bool:
+    def _try_write(self, changes: list[Change], prefix: bytes, options: WriteOptions) -> bool:
         batch = WriteBatch(raw_mode=True)
         for key, value in changes:
             if value is None:
@@ -127,18 +138,35 @@ class Disk:
             else:
                 batch.put(prefix + key, value)
         try:
-            self._db.write(batch, self._impatient)
+            self._db.write(batch, options)
         except Exception as error:  # rocksdict has no error types.
             if "Result incomplete" not in str(error):
                 raise
             return False
         return True
 
+    async def settle(self) -> None:
+        await asyncio.wrap_future(self._threads.submit(self._db.flush))
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Meanwhile compaction leaves large values in their files, where none is garbage yet."""
+        self._count_loads(1)
+        try:
+            yield
+        finally:
+            self._count_loads(-1)
+
+    def _count_loads(self, change: int) -> None:
+        self._loads += change
+        self._db.set_options({"enable_blob_garbage_collection": str(not self._loads).lower()})
+
     def flush(self) -> None:
         """Start moving the write buffer, and what it has deleted, out of the write-ahead log."""
         self._db.flush(wait=False)
 
     def close(self) -> None:
+        self._threads.shutdown()
         self._db.close()
 
 

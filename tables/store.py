@@ -1,6 +1,6 @@
 """One partition of a table: what its changelog has, and on top what is still to be logged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterable, Iterator, Sequence
 
 import msgspec
 from sortedcontainers import SortedDict
@@ -102,6 +102,16 @@ class Store:
         mark = Mark(self.mark.topic_id, position, current_at or self.mark.current_at)
         await self._disk.write([*changes, (_MARK_KEY, _marks.encode(mark))], self._prefix)
         self.mark = mark
+
+    async def load(self, batches: AsyncIterable[tuple[Sequence[Change], int]]) -> None:
+        """Like `apply` for each, but faster. The mark moves at the end, when the rows are safe."""
+        position = self.mark.position
+        with self._disk.loading():
+            async for changes, following in batches:
+                await self._disk.write(changes, self._prefix, logged=False)
+                position = following
+            await self._disk.settle()
+        await self.apply([], position, None)
 
     def forget_unlogged(self) -> None:
         self._unapplied.clear()

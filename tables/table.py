@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 RESTORE_BYTES = 2 * MIB
+LOAD_RECORDS = 20_000
+"""A restore of more goes past the write-ahead log, ten times this many between two marks."""
 RESTORE_SECONDS = Histogram(
     "hooklane_restore_seconds",
     "Time to bring a partition of a table up to date before using it",
@@ -88,9 +90,11 @@ class Table(faust.Table):  # type: ignore[type-arg]
             async with self._turns[number]:
                 store = await self._open(number)
                 end = await self.app.cluster.offset(partition, LATEST)
-                async for batch in self.app.cluster.read(
-                    partition, store.mark.position, end, "restore", RESTORE_BYTES
-                ):
+                while end - store.mark.position > LOAD_RECORDS:
+                    stop = min(end, store.mark.position + 10 * LOAD_RECORDS)
+                    batches = self._read(store, stop)
+                    await store.load((self.changes(batch), batch.next) async for batch in batches)
+                async for batch in self._read(store, end):
                     await self._apply(store, batch)
         self.owned[number] = store
         return store
@@ -98,6 +102,10 @@ class Table(faust.Table):  # type: ignore[type-arg]
     def disown(self, number: int) -> None:
         if store := self.owned.pop(number, None):
             store.forget_unlogged()
+
+    def _read(self, store: Store, stop: int) -> AsyncIterator[Batch]:
+        start = store.mark.position
+        return self.app.cluster.read(store.partition, start, stop, "restore", RESTORE_BYTES)
 
     def _follow_only(self, numbers: set[int]) -> None:
         for number in self._followed - numbers:
