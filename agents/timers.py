@@ -16,8 +16,8 @@ from hooklane.schemas.codec import Codec
 
 LEAD_SECONDS = 2
 """A timer leaves the tiers this long before it is due, and waits out the rest in memory."""
-RESCUE_SECONDS = 5
-"""How often overdue timers are looked for, in case a tier has lost or delayed them."""
+RESCUE_SECONDS = 1
+"""How often, and how far ahead, to look for timers that a tier has lost or delayed."""
 TIMERS_A_RECORD = 1000
 
 Timer = tuple[str, float]
@@ -98,8 +98,9 @@ class Timetable:
                     self.set(partition, key, at, now)
 
     def rescue(self, now: float) -> None:
+        soon = now + RESCUE_SECONDS
         for partition, far in list(self._far.items()):
-            self.arrive(partition, [(key, at) for key, (at, _) in far.items() if at < now], now)
+            self.arrive(partition, [(key, at) for key, (at, _) in far.items() if at < soon], now)
 
     def _fire(self, partition: int, key: str) -> None:
         del self._near[partition][key]

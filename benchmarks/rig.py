@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import psutil
@@ -40,10 +41,11 @@ def confine(pids, cores):
 
 @contextmanager
 def apart(measured, others):
-    """The measured processes share one core, and the others keep off it."""
-    *rest, own = cores = sorted(os.sched_getaffinity(0))
-    confine(measured, [own])
-    confine(others, rest)
+    """Each measured process gets a core, and the others keep off those if any is left."""
+    cores = sorted(os.sched_getaffinity(0))
+    for pid, core in zip(measured, cycle(reversed(cores))):
+        confine([pid], [core])
+    confine(others, cores[: -len(measured)] or cores)
     try:
         yield
     finally:

@@ -120,7 +120,7 @@ async def over_http(rig, batch):
 
 WORKLOADS = {
     "http": saturated,
-    "https": partial(saturated, tls=True),
+    "https": partial(saturated, tls=True, warm=50_000),
     "https-long-tail": partial(saturated, customers=20_000, tls=True, hosts=True, ahead=200),
     "200-bytes": partial(saturated, size=200),
     "256-kib": partial(saturated, size=256 * 1024, ahead=64),

@@ -1,11 +1,10 @@
-import asyncio
 import ssl
 from types import SimpleNamespace
 
 import pytest
 import trustme
 
-from tests.support.deployment import Deployment
+from tests.support.deployment import Deployment, lent, started
 
 
 @pytest.fixture(scope="session")
@@ -30,17 +29,10 @@ def shared_quick(kafka, authority, tmp_path_factory):
         header_prefixes="webhook,svix",
         ca_file=authority.file,
     )
-    try:
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            runner.run(deployment.start())
-        yield deployment
-    finally:
-        deployment.close()
+    yield from started(deployment, deployment.start())
 
 
 @pytest.fixture
 def quick(shared_quick):
     """Like `deployment`, but one worker whose retries and probes come at once."""
-    since = {worker: len(worker.log) for worker in shared_quick.workers}
-    yield shared_quick
-    shared_quick.print_logs(since)
+    yield from lent(shared_quick)

@@ -1,8 +1,7 @@
-import asyncio
-
 import pytest
 
 from tests.director.site import Site, commit_all
+from tests.support.deployment import lent, started, starter
 
 
 @pytest.fixture(scope="package")
@@ -13,36 +12,19 @@ def shared_site(kafka, tmp_path_factory):
         await site.start()
         await site.add_executors("one", "two")
 
-    try:
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            runner.run(start())
-        yield site
-    finally:
-        site.close()
+    yield from started(site, start())
 
 
 @pytest.fixture
 def site(shared_site):
     """The service and two executors, shared by all tests: never stop them."""
-    since = {service: len(service.log) for service in shared_site.workers}
-    yield shared_site
-    shared_site.print_logs(since)
+    yield from lent(shared_site)
 
 
 @pytest.fixture
 def own_site(kafka, tmp_path_factory):
     """Starts sites, without executors, that end with the test."""
-    sites = []
-
-    async def start(services=1, **settings):
-        sites.append(Site(kafka.address, tmp_path_factory.mktemp("director"), **settings))
-        await sites[-1].start(services)
-        return sites[-1]
-
-    yield start
-    for site in sites:
-        site.close()
-        site.print_logs()
+    yield from starter(Site, kafka, tmp_path_factory)
 
 
 @pytest.fixture

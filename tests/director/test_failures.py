@@ -96,7 +96,7 @@ async def test_a_start_rewraps_secrets_and_forgets_runs_past_retention(own_site)
 
 
 async def test_pools_spread_over_instances_and_survive_one_that_freezes(own_site, tmp_path):
-    site = await own_site(services=2, session_timeout="3s")
+    site = await own_site(workers=2, session_timeout="3s")
     survivor, frozen = site.workers
     runs = []
     for pool in ("default", "arm"):

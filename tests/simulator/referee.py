@@ -1,6 +1,6 @@
 """Holds the engine to the contract, from what goes in and what comes out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import contextmanager
 
 from hooklane.agents.history.entry import Entry, fold
@@ -27,7 +27,6 @@ class Referee:
         self.refusals = Counter()
         self.doomed = set()
         """Endpoints that have given cause to be disabled."""
-        self.excused_until = defaultdict(float)
         self.handed_over = {}
         self.ever_frozen = False
         self._latest, self._deaths = {}, {}
@@ -55,9 +54,6 @@ class Referee:
             self.arrived.add((endpoint_id, delivery.event_id))
             self.settled.add((endpoint_id, delivery.event_id))
             self.unanswered.discard((endpoint_id, delivery.position))
-
-    def excuse(self, endpoint_id, until):
-        self.excused_until[endpoint_id] = max(self.excused_until[endpoint_id], until)
 
     # What happens to workers.
 

@@ -203,7 +203,7 @@ class Term:
     def _check_time(self, request, delivery, watch, now):
         referee, endpoint_id = self.referee, request.endpoint.id
         key = endpoint_id, delivery.event_id
-        held_at = max(self.since, watch.held_at, referee.excused_until[endpoint_id])
+        held_at = max(self.since, watch.held_at)
         timed = self.punctual and not request.probe
         if promise := watch.promises.get(delivery.seq):
             referee.counts["retries"] += 1

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hooklane.agents.egress.answer import Answer
 from hooklane.agents.lanes.policy import Policy
-from hooklane.agents.timers import RESCUE_SECONDS, TIMERS
+from hooklane.agents.timers import TIMERS
 from hooklane.schemas.delivery import LANE_RECORDS, Cause, Delivery, position_of
 from hooklane.schemas.endpoint import Endpoint, lane_number
 from tests.simulator.machinery import Clock, MemoryDisk
@@ -156,8 +156,6 @@ class World:
     def _delay(self, number, tier, record):
         packed, now = TIMERS.decode(record), self.clock.now
         if self.random.random() < self.timer_loss:
-            for key, at in packed.timers:
-                self.referee.excuse(key, at + 2 * RESCUE_SECONDS)
             if self.random.random() < 0.5:  # Not lost after all, but early or stale.
                 self.clock.later(self.random.uniform(0, 3 * tier), self._arrive, number, packed)
             return

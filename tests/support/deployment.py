@@ -308,36 +308,51 @@ def variables(**settings):
     return {PREFIX + name.upper(): str(value) for name, value in settings.items()}
 
 
-@pytest.fixture
-def deploy(kafka, tmp_path_factory):
-    """Starts deployments that end with the test. `kafka_brokers=` names another broker."""
-    started = []
-
-    async def start(workers=1, **settings):
-        started.append(Deployment(kafka.address, tmp_path_factory.mktemp("own"), **settings))
-        await (deployment := started[-1]).start(workers)
-        return deployment
-
-    yield start
-    for deployment in started:
-        deployment.close()
-        deployment.print_logs()
-
-
-@pytest.fixture(scope="session")
-def shared_deployment(kafka, tmp_path_factory):
-    deployment = Deployment(kafka.address, tmp_path_factory.mktemp("shared"))
+def started(deployment, starting):
+    """The body of a fixture that outlives each test's event loop."""
     try:
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            runner.run(deployment.start(workers=2))
+            runner.run(starting)
         yield deployment
     finally:
         deployment.close()
 
 
+def lent(deployment):
+    """The body of a fixture that shows what a shared deployment logged during one test."""
+    since = {worker: len(worker.log) for worker in deployment.workers}
+    yield deployment
+    deployment.print_logs(since)
+
+
+def starter(kind, kafka, tmp_path_factory):
+    """The body of a fixture that starts deployments of this kind, which end with the test."""
+    made = []
+
+    async def start(workers=1, **settings):
+        made.append(kind(kafka.address, tmp_path_factory.mktemp("own"), **settings))
+        await (deployment := made[-1]).start(workers)
+        return deployment
+
+    yield start
+    for deployment in made:
+        deployment.close()
+        deployment.print_logs()
+
+
+@pytest.fixture
+def deploy(kafka, tmp_path_factory):
+    """`kafka_brokers=` names another broker."""
+    yield from starter(Deployment, kafka, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def shared_deployment(kafka, tmp_path_factory):
+    deployment = Deployment(kafka.address, tmp_path_factory.mktemp("shared"))
+    yield from started(deployment, deployment.start(workers=2))
+
+
 @pytest.fixture
 def deployment(shared_deployment):
     """Two workers with the usual settings, shared by all tests: never stop or pause them."""
-    since = {worker: len(worker.log) for worker in shared_deployment.workers}
-    yield shared_deployment
-    shared_deployment.print_logs(since)
+    yield from lent(shared_deployment)

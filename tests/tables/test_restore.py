@@ -6,6 +6,7 @@ import time
 import pytest
 
 from hooklane.schemas.topics import TOMBSTONE_SECONDS
+from hooklane.tables import table
 
 
 @pytest.fixture
@@ -28,6 +29,16 @@ async def test_a_restart_reads_on_from_the_mark(site, app):
     await site.send(site.changelog, 0, b"b")
     await site.send(site.changelog, 0, b"a", value=None)
     assert await rows_after_restart(site, app) == {b"b", b"local"}
+
+
+async def test_a_long_restore_is_loaded_whole(site, app, monkeypatch):
+    monkeypatch.setattr(table, "LOAD_RECORDS", 1)
+    monkeypatch.setattr(table, "RESTORE_BYTES", 1)
+    await app.finish()
+    for key in (keys := {b"k%d" % number for number in range(25)}):
+        await site.send(site.changelog, 0, key)
+    await site.send(site.changelog, 0, b"a", value=None)
+    assert await rows_after_restart(site, app) == keys | {b"local"}
 
 
 async def test_a_copy_of_another_topic_is_wiped(site, app):

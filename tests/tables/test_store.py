@@ -1,4 +1,5 @@
 import random
+import shutil
 
 import pytest
 
@@ -41,3 +42,23 @@ async def test_a_store_reads_like_a_dict_whatever_has_reached_its_disk(tmp_path,
         assert list(store.scan_prefix(start)) == [row for row in rows if row[0].startswith(start)]
         assert store.get(start) == model.get(start)
     disk.close()
+
+
+async def test_a_crash_during_or_after_a_load_leaves_no_mark_ahead_of_the_rows(tmp_path):
+    disk, partition, crashes = Disk(tmp_path / "live"), Partition("t", 0), []
+
+    def crash():
+        copy = Disk(shutil.copytree(tmp_path / "live", tmp_path / str(len(crashes))))
+        store = Store(copy, partition)
+        crashes.append((store.mark.position, len(list(store.scan_prefix(b"k")))))
+        copy.close()
+
+    async def batches():
+        for number in range(3):
+            yield [(b"k%d" % number, b"v")], number + 1
+            crash()
+
+    await Store(disk, partition).load(batches())
+    crash()
+    disk.close()
+    assert crashes == [(0, 0), (0, 0), (0, 0), (3, 3)]

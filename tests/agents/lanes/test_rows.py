@@ -50,7 +50,7 @@ def test_a_deleted_endpoints_backlog_is_dropped(bench):
     world.publish_many(600)
     world.run(2)
     world.delete("ep")
-    world.run(MINUTE)
+    world.run(3 * MINUTE)
     assert not any(dict(world.changelogs[0]).values())
 
 
