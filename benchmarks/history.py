@@ -151,7 +151,7 @@ class Stock:
         taken = time.perf_counter() - began
         assert response.status == 200, body
         assert b'"payload_expired":true' not in body
-        assert "prefix" in name or (b'"data":[]' in body) == name.endswith("none"), path
+        assert (b'"data":[]' in body) == name.endswith("none"), path
         return 1000 * taken
 
 

@@ -1,35 +1,50 @@
 """`python -m benchmarks.isolation`: what broken endpoints do to the delay of healthy ones."""
 
+import os
+from contextlib import nullcontext
 from operator import attrgetter
+from pathlib import Path
+from tempfile import mkdtemp
 
 import click
 import uvloop
 
 from benchmarks.load import Events, running
-from benchmarks.receiver import DOMAIN
+from benchmarks.receiver import DOMAIN, Receiver
 from benchmarks.rig import middle, pids_of, rig
 from benchmarks.workloads import load_of
 
 HALF = 1000
 RATE = 2000
-MANNERS = ("ok", "hang", "trickle", "reset", "error", "dns")
+MANNERS = ("ok", "hang", "trickle", "reset", "error", "dns", "hang-tls", "reset-tls")
 
 
 async def measure(rig, manner):
-    """Half the traffic goes to a thousand endpoints of this manner, on the same partitions."""
+    """Half the traffic goes to a thousand endpoints of this manner, on the same partitions.
 
-    def url(number):
-        if number >= HALF and manner == "dns":
-            return rig.receiver.url(number, host=f"hang{number}.{DOMAIN}")
-        return rig.receiver.url(number, manner if number >= HALF else "ok")
+    They share the healthy ones' origin, but for those with TLS, whose server has work of its own.
+    """
+    tls = manner.endswith("-tls")
+    with Receiver(Path(mkdtemp(dir=rig.folder))) if tls else nullcontext(rig.receiver) as others:
+        if tls:
+            os.setpriority(os.PRIO_PROCESS, others.pid, 19)  # It stands for other machines.
 
-    endpoints = ({"customer_id": f"c{n}", "url": url(n)} for n in range(2 * HALF))
-    async with (
-        rig.deployment(endpoints) as deployment,
-        load_of(deployment, Events(2 * HALF)) as load,
-        running(load.keep_rate(RATE)),
-    ):
-        return await rig.measure(pids_of(deployment))
+        def url(number):
+            if number < HALF:
+                return rig.receiver.url(number)
+            if manner == "dns":
+                return others.url(number, host=f"hang{number}.{DOMAIN}")
+            return others.url(number, manner.removesuffix("-tls"), tls=tls)
+
+        endpoints = ({"customer_id": f"c{n}", "url": url(n)} for n in range(2 * HALF))
+        async with (
+            rig.deployment(endpoints, ca_file=others.ca_file) as deployment,
+            load_of(deployment, Events(2 * HALF)) as load,
+            running(load.keep_rate(RATE)),
+        ):
+            figure = await rig.measure(pids_of(deployment), beside=[others.pid])
+            figure.most_open = max(figure.most_open, others.take()["most_open"])
+            return figure
 
 
 @click.command()

@@ -115,14 +115,14 @@ class Rig:
         await admin.delete_topics([topic.name for topic in topics])
         await admin.close()
 
-    async def measure(self, pids, *, warm_seconds=WARM_SECONDS, until=None, count=None):
+    async def measure(self, pids, *, warm_seconds=WARM_SECONDS, until=None, count=None, beside=()):
         """The distinct verified deliveries, or `count`, of one window and what they cost."""
         count = count or (lambda: self.receiver.delivered)
 
         def read():
             return count(), time.monotonic(), cpu_seconds(pids), cpu_seconds([self.broker.pid])
 
-        with apart(pids, [os.getpid(), self.broker.pid, self.receiver.pid]):
+        with apart(pids, [os.getpid(), self.broker.pid, self.receiver.pid, *beside]):
             await asyncio.sleep(warm_seconds)
             self.receiver.take()
             before = read()

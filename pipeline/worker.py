@@ -41,7 +41,7 @@ def assemble(settings: Settings, app: Worker) -> Service:
     app.add_processor(Registrar(app, topics, directory, settings.max_endpoints))
     reader = EventReader(settings.schema_registry_url, settings.schema_registry_ca_file)
     events = EventLog(app.cluster, topics.events, reader)
-    egress = Egress(settings.egress, app.chores.turn)
+    egress = Egress(settings.egress, app.chores)
     courier = Courier(directory, egress, settings.header_prefixes)
     budgets = Budgets(settings.customer_slots, settings.worker_slots)
     sender = Sender(app, topics, directory, courier, events, settings.policy, budgets)

@@ -98,7 +98,7 @@ class App(faust.App):
         self.config = config
         self.topic_ids = topic_ids
         self.tasks = Tasks()
-        self.chores = Chores(self.tasks)
+        self.chores = Chores()
         self.watchdog = Watchdog()
         self.cluster = Cluster(config.connection, names)
         self.writer = Producer(config.connection, names, self.tasks.fail)

@@ -22,11 +22,9 @@ LONGEST_SLICE_SECONDS = 0.1
 class Chores:
     """Chores take all of an idle loop and a third of a busy one, in turns."""
 
-    def __init__(self, tasks: Tasks) -> None:
-        self._tasks = tasks
+    def __init__(self) -> None:
         self._line = asyncio.Lock()
         self._slice_ends_at = 0.0
-        self._steps: deque[Callable[[], None]] = deque()
 
     async def turn(self) -> None:
         """Await this before each step, which should take well under a millisecond."""
@@ -42,14 +40,29 @@ class Chores:
                     return
             self._slice_ends_at = now + min(SHARE * (now - since), LONGEST_SLICE_SECONDS)
 
+    def spend(self, seconds: float) -> None:
+        """Count work that a step has set off, and that is done after it."""
+        self._slice_ends_at -= seconds
+
+
+class Steps:
+    """Calls that wait in line for their turns. An error in one ends the process."""
+
+    def __init__(self, tasks: Tasks, turn: Turn, rest_seconds: float = 0) -> None:
+        self._tasks = tasks
+        self._turn = turn
+        self._rest_seconds = rest_seconds
+        self._waiting: deque[Callable[[], None]] = deque()
+
     def add(self, step: Callable[[], None]) -> None:
-        """Call it in a turn, after those added earlier. An error in it ends the process."""
-        if not self._steps:
+        if not self._waiting:
             self._tasks.spawn(self._work())
-        self._steps.append(step)
+        self._waiting.append(step)
 
     async def _work(self) -> None:
-        while self._steps:
-            await self.turn()
-            self._steps[0]()
-            self._steps.popleft()
+        while self._waiting:
+            await self._turn()
+            self._waiting[0]()
+            if self._rest_seconds:
+                await asyncio.sleep(self._rest_seconds)
+            self._waiting.popleft()

@@ -14,16 +14,17 @@ from hooklane.agents.egress.handshakes import Handshakes
 from hooklane.agents.egress.lines import Lines
 from hooklane.agents.egress.pool import Pool
 from hooklane.agents.egress.target import Target, build_target
-from hooklane.tables.chores import Turn
+from hooklane.tables.chores import Chores
 
 STALL_SECONDS = 1.0
 """A timeout noticed this late says more about the worker than about the endpoint."""
 
 
 class Egress:
-    """Create it inside the running loop. Each timeout waits for a `turn`."""
+    """Create it inside the running loop. Timeouts and TLS handshakes are chores."""
 
-    def __init__(self, config: EgressConfig, turn: Turn) -> None:
+    def __init__(self, config: EgressConfig, chores: Chores) -> None:
+        turn = chores.turn
         self._loop = asyncio.get_running_loop()
         self._config = config
         self._tls = ssl.create_default_context()
@@ -36,7 +37,7 @@ class Egress:
         )
         self._pool = Pool(turn)
         self._dialer = Dialer(config, self._pool)
-        self._handshakes = Handshakes()
+        self._handshakes = Handshakes(chores)
         self._lines = Lines(self._open, turn)
         self._requests = Deadlines(config.request_timeout_seconds, self._time_out, turn)
         self._connecting = Deadlines(config.connect_timeout_seconds, self._time_out, turn)
@@ -66,6 +67,10 @@ class Egress:
     def target(self, url: str, headers: Mapping[str, str]) -> Target:
         """Raises `ValueError` only for what `check_url` or `check_headers` refuses too."""
         return build_target(url, headers)
+
+    def needs_handshake(self, target: Target) -> bool:
+        """Whether a request that is kept `apart` would find no connection, and open a TLS one."""
+        return target.origin.tls and not self._pool.has_idle(target.origin._replace(apart=True))
 
     def post(
         self,

@@ -8,19 +8,22 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from hooklane.agents.egress.urls import Origin
+from hooklane.tables.chores import Chores
 
-STARTS_PER_PASS = 4
+HANDSHAKE_SECONDS = 0.002
+"""About what one takes of the loop."""
 
 
 class Handshakes:
-    """Starts a few handshakes in each pass of the loop.
+    """Starts handshakes as chores.
 
     The bound is on starts, not on handshakes in progress, so a host that hangs holds nothing that
     another needs. Origins with fewer unfinished handshakes go first.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, chores: Chores) -> None:
         self._loop = asyncio.get_running_loop()
+        self._chores = chores
         self._unfinished: Counter[Origin] = Counter()
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
@@ -28,7 +31,7 @@ class Handshakes:
     @asynccontextmanager
     async def turn(self, origin: Origin) -> AsyncIterator[None]:
         if not self._waiting:
-            self._loop.call_soon(self._admit)
+            self._admitting = self._loop.create_task(self._admit())
         admitted = self._loop.create_future()
         self._unfinished[origin] += 1
         heapq.heappush(self._waiting, (self._unfinished[origin], next(self._arrivals), admitted))
@@ -40,10 +43,10 @@ class Handshakes:
             if not self._unfinished[origin]:
                 del self._unfinished[origin]
 
-    def _admit(self) -> None:
-        for _ in range(min(STARTS_PER_PASS, len(self._waiting))):
+    async def _admit(self) -> None:
+        while self._waiting:
+            await self._chores.turn()
             *_, admitted = heapq.heappop(self._waiting)
             if not admitted.cancelled():
                 admitted.set_result(None)
-        if self._waiting:
-            self._loop.call_soon(self._admit)
+                self._chores.spend(HANDSHAKE_SECONDS)

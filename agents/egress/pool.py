@@ -50,6 +50,9 @@ class Pool:
         self.release()
         self._connections.add(connection)
 
+    def has_idle(self, origin: Origin) -> bool:
+        return origin in self._by_origin
+
     def take(self, origin: Origin) -> Connection | None:
         """The connection used last, so that those a burst opened fall idle and expire."""
         while idle := self._by_origin.get(origin):

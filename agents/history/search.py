@@ -18,7 +18,7 @@ ALL_STATUSES = tuple(keys.STATUS_BYTES)
 LAST_MS = 2**48 - 1
 MISSES = 1500
 """Deliveries that one page may pass over, so that its caller can give up."""
-INDEXED_TYPES = 32
+INDEXED_TYPES = 64
 SHOWN_ATTEMPTS = 500
 
 

@@ -9,7 +9,7 @@ from hooklane.agents.lanes.queue import Queue
 from hooklane.schemas.delivery import Attempt, Cause, Delivery, Note, Status, split_position
 from hooklane.schemas.endpoint import Endpoint
 
-SWEEP = 250
+SWEEP = 50
 """Deliveries that one sweep may end, so that no lane holds the worker."""
 
 DISABLED = "endpoint_disabled"

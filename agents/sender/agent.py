@@ -18,12 +18,21 @@ from hooklane.agents.lanes.shard import Entry, Shard
 from hooklane.agents.lanes.sightings import REMEMBERED_SECONDS, Sightings
 from hooklane.agents.registrar.commands import auto_disable
 from hooklane.agents.sender.courier import Courier
-from hooklane.schemas.delivery import LANE_RECORDS, NOTES, NOTES_A_RECORD, NOTICES, Ack, Delivery
+from hooklane.schemas.delivery import (
+    LANE_RECORDS,
+    NOTES,
+    NOTES_A_RECORD,
+    NOTICES,
+    Ack,
+    Cause,
+    Delivery,
+)
 from hooklane.schemas.endpoint import Endpoint, lane_number
 from hooklane.schemas.event import envelope
 from hooklane.schemas.topics import MIB, Topics
 from hooklane.tables.app import App
 from hooklane.tables.checkpoint import Cut
+from hooklane.tables.chores import Steps
 from hooklane.tables.cluster import LATEST
 from hooklane.tables.disk import Disk
 from hooklane.tables.log import Batch, OffsetError, Partition
@@ -34,6 +43,8 @@ INTAKE_BYTES = 32 * MIB
 """Read between two checkpoints at most, which bounds the deliveries that are in memory alone."""
 SETTLE_SECONDS = 0.5
 """How long a hand-over waits for answers, each of which saves a duplicate."""
+REDIAL_SECONDS = 0.01
+"""Between two TLS handshakes with failing endpoints, each of which costs dozens of deliveries."""
 
 
 class Sender(Processor):
@@ -63,6 +74,8 @@ class Sender(Processor):
         self._events = events
         self._policy = policy
         self._claims: dict[int, Claim] = {}
+        self._steps = Steps(app.tasks, app.chores.turn)
+        self._redials = Steps(app.tasks, app.chores.turn, REDIAL_SECONDS)
         self._held = False
         self._intake_bytes = 0
         data_dir = app.config.data_dir
@@ -181,10 +194,14 @@ class Sender(Processor):
         self.courier.post(request.endpoint, request.deliveries, now, done, request.lane.ails(now))
 
     def prepare(self, request: Request) -> None:
-        if all(delivery.body is not None for delivery in request.deliveries):
-            self._app.chores.add(partial(self._prepared, request))
-        else:
+        if any(delivery.body is None for delivery in request.deliveries):
             self._app.tasks.spawn(self._fetch(request))
+            return
+        lane, now = request.lane, time.time()
+        broken = lane.ails(now) and not (lane.slow and not lane.health.failures)
+        by_hand = request.deliveries[0].cause is Cause.RETRY
+        dear = broken and not by_hand and self.courier.needs_handshake(request.endpoint)
+        (self._redials if dear else self._steps).add(partial(self._prepared, request))
 
     def wake_at(self, partition: int, endpoint_id: str, at: float) -> None:
         self.delays.set(partition, endpoint_id, at)
@@ -230,13 +247,23 @@ class Sender(Processor):
 
     async def _fetch(self, request: Request) -> None:
         await self.load_bodies(request.endpoint.customer_id, request.deliveries)
-        self._app.chores.add(partial(self._prepared, request))
+        self._steps.add(partial(self._prepared, request))
 
     def _prepared(self, request: Request) -> None:
         request.lane.prepared(request, time.time())
 
     def _wake(self, partition: int, endpoint_id: str) -> None:
-        self.shards[partition].wake(endpoint_id, time.time())
+        """A lane that has rows may have many to go through, and is behind in any case."""
+        shard = self.shards[partition]
+
+        def wake() -> None:
+            if shard.context.owned:
+                shard.wake(endpoint_id, time.time())
+
+        if (lane := shard.lanes.get(endpoint_id)) and lane.backlog.rows:
+            self._steps.add(wake)
+        else:
+            wake()
 
     def _endpoint_changed(self, _customer_id: str, endpoint_id: str) -> None:
         if shard := self.shards.get(self.partition_of(endpoint_id).partition):

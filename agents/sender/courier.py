@@ -57,14 +57,22 @@ class Courier:
         done: Callable[[Answer], None],
         apart: bool = False,
     ) -> None:
+        target, signer = self._way(endpoint)
+        message_id, body = message(endpoint, deliveries)
+        self.egress.post(target, signer.headers(message_id, body, now), body, done, apart)
+
+    def needs_handshake(self, endpoint: Endpoint) -> bool:
+        """If it is posted to `apart`."""
+        return self.egress.needs_handshake(self._way(endpoint)[0])
+
+    def _way(self, endpoint: Endpoint) -> tuple[Target, Signer]:
         known = self._known.get(endpoint.id)
         if not known or known.endpoint is not endpoint:
             known = _Known(endpoint)
             if self.endpoint(endpoint.id) == endpoint:
                 self._known[endpoint.id] = known
-        known.way = target, signer = known.way or self._prepare(endpoint)
-        message_id, body = message(endpoint, deliveries)
-        self.egress.post(target, signer.headers(message_id, body, now), body, done, apart)
+        known.way = known.way or self._prepare(endpoint)
+        return known.way
 
     def _prepare(self, endpoint: Endpoint) -> tuple[Target, Signer]:
         credentials = self._directory.credentials(endpoint)

@@ -19,7 +19,7 @@ class Cycle:
 async def test_cycles_are_freed(monkeypatch, old):
     monkeypatch.setattr(garbage, "LEAST_REST_SECONDS", 0.01 if old else 3600)
     tasks = Tasks()
-    tasks.spawn(garbage.keep_collecting(Chores(tasks)))
+    tasks.spawn(garbage.keep_collecting(Chores()))
     try:
         await asyncio.sleep(0)
         cycle = Cycle()

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from hooklane.tables import chores as module
-from hooklane.tables.chores import Chores
+from hooklane.tables.chores import Chores, Steps
 from hooklane.tables.tasks import Tasks
 from tests.support.waiting import until
 
@@ -46,9 +46,9 @@ async def endless_chore(chores, worked, name):
 
 
 async def test_a_burst_of_deliveries_goes_before_chores_which_then_run_in_order(worked, tasks):
-    chores, done = Chores(tasks), []
+    steps, done = Steps(tasks, Chores().turn), []
     for number in range(100):
-        chores.add(partial(done.append, number))
+        steps.add(partial(done.append, number))
     await keep_busy(worked, 9, 0.001)
     assert not done
     await until(lambda: done == list(range(100)))
@@ -59,7 +59,7 @@ async def test_a_burst_of_deliveries_goes_before_chores_which_then_run_in_order(
 async def test_chores_share_a_third_of_a_loop_that_is_never_idle(
     worked, tasks, names, pass_seconds
 ):
-    chores = Chores(tasks)
+    chores = Chores()
     for name in names:
         tasks.spawn(endless_chore(chores, worked, name))
     await keep_busy(worked, 500, pass_seconds)
@@ -68,7 +68,7 @@ async def test_chores_share_a_third_of_a_loop_that_is_never_idle(
 
 
 async def test_a_long_chore_lets_the_loop_look_at_its_sockets_between_slices(worked, tasks):
-    tasks.spawn(endless_chore(Chores(tasks), worked, "chore"))
+    tasks.spawn(endless_chore(Chores(), worked, "chore"))
     for _ in range(50):
         before = worked["chore"]
         await asyncio.sleep(0)
@@ -77,5 +77,5 @@ async def test_a_long_chore_lets_the_loop_look_at_its_sockets_between_slices(wor
 
 
 async def test_an_error_in_a_chore_ends_the_process(tasks):
-    Chores(tasks).add(lambda: 1 / 0)
+    Steps(tasks, Chores().turn).add(lambda: 1 / 0)
     assert isinstance(await tasks.failure, ZeroDivisionError)

@@ -8,7 +8,6 @@ import uvloop
 
 from hooklane.agents.egress import Egress, EgressConfig
 from hooklane.tables.chores import Chores
-from hooklane.tables.tasks import Tasks
 from tests.agents.egress.peers import OK, Receiver, answering
 from tests.support.dns import dns_server
 
@@ -86,7 +85,7 @@ async def make_egress(dns, ca_file, errors):
             "dns_servers": [dns.address],
         }
         config = EgressConfig(timeout, connect_timeout, "tests", **defaults | settings)
-        made.append(Egress(config, Chores(Tasks()).turn))
+        made.append(Egress(config, Chores()))
         return made[-1]
 
     yield make

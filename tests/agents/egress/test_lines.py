@@ -5,14 +5,13 @@ import pytest
 from hooklane.agents.egress import Egress, EgressConfig
 from hooklane.pipeline.settings import parse_settings
 from hooklane.tables.chores import Chores
-from hooklane.tables.tasks import Tasks
 from tests.support.receiver import hang
 
 
 @pytest.fixture
 async def egress():
     networks = parse_settings({"HOOKLANE_ALLOW_NETWORKS": "127.0.0.1/32"}).allow_networks
-    yield (client := Egress(EgressConfig(120, 120, "test", networks), Chores(Tasks()).turn))
+    yield (client := Egress(EgressConfig(120, 120, "test", networks), Chores()))
     await client.close()
 
 

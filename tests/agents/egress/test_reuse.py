@@ -15,6 +15,17 @@ from tests.support.waiting import until
 STRAY = b"HTTP/1.1 410 Gone\r\ncontent-length: 0\r\n\r\n"
 
 
+async def test_a_request_that_is_kept_apart_needs_a_handshake_until_one_of_its_kind_is_idle(
+    egress, serve, tls
+):
+    target, answers = egress.target((await serve(tls=tls)).url, {}), []
+    await egress.request(target, b"", b"{}")
+    assert egress.needs_handshake(target) == tls
+    egress.post(target, b"", b"{}", answers.append, apart=True)
+    await until(lambda: answers)
+    assert not egress.needs_handshake(target)
+
+
 async def test_done_can_post_again_on_the_same_connection(egress, serve, tls):
     receiver = await serve(tls=tls)
     target = egress.target(receiver.url, {})
