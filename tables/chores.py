@@ -48,10 +48,9 @@ class Chores:
 class Steps:
     """Calls that wait in line for their turns. An error in one ends the process."""
 
-    def __init__(self, tasks: Tasks, turn: Turn, rest_seconds: float = 0) -> None:
+    def __init__(self, tasks: Tasks, turn: Turn) -> None:
         self._tasks = tasks
         self._turn = turn
-        self._rest_seconds = rest_seconds
         self._waiting: deque[Callable[[], None]] = deque()
 
     def add(self, step: Callable[[], None]) -> None:
@@ -63,6 +62,4 @@ class Steps:
         while self._waiting:
             await self._turn()
             self._waiting[0]()
-            if self._rest_seconds:
-                await asyncio.sleep(self._rest_seconds)
             self._waiting.popleft()

@@ -27,6 +27,7 @@ class Handshakes:
         self._unfinished: Counter[Origin] = Counter()
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
+        self._admitting: asyncio.Task[None] | None = None
 
     @asynccontextmanager
     async def turn(self, origin: Origin) -> AsyncIterator[None]:

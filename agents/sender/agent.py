@@ -18,15 +18,8 @@ from hooklane.agents.lanes.shard import Entry, Shard
 from hooklane.agents.lanes.sightings import REMEMBERED_SECONDS, Sightings
 from hooklane.agents.registrar.commands import auto_disable
 from hooklane.agents.sender.courier import Courier
-from hooklane.schemas.delivery import (
-    LANE_RECORDS,
-    NOTES,
-    NOTES_A_RECORD,
-    NOTICES,
-    Ack,
-    Cause,
-    Delivery,
-)
+from hooklane.agents.sender.redials import Redials, may_wait
+from hooklane.schemas.delivery import LANE_RECORDS, NOTES, NOTES_A_RECORD, NOTICES, Ack, Delivery
 from hooklane.schemas.endpoint import Endpoint, lane_number
 from hooklane.schemas.event import envelope
 from hooklane.schemas.topics import MIB, Topics
@@ -43,8 +36,6 @@ INTAKE_BYTES = 32 * MIB
 """Read between two checkpoints at most, which bounds the deliveries that are in memory alone."""
 SETTLE_SECONDS = 0.5
 """How long a hand-over waits for answers, each of which saves a duplicate."""
-REDIAL_SECONDS = 0.01
-"""Between two TLS handshakes with failing endpoints, each of which costs dozens of deliveries."""
 
 
 class Sender(Processor):
@@ -75,7 +66,7 @@ class Sender(Processor):
         self._policy = policy
         self._claims: dict[int, Claim] = {}
         self._steps = Steps(app.tasks, app.chores.turn)
-        self._redials = Steps(app.tasks, app.chores.turn, REDIAL_SECONDS)
+        self._redials = Redials(app.tasks, self._let_go)
         self._held = False
         self._intake_bytes = 0
         data_dir = app.config.data_dir
@@ -121,7 +112,7 @@ class Sender(Processor):
         await self._directory.table.catch_up()
         self.shards[number], self._claims[number] = shard, claim
         context.sending = not self._held
-        await self._refresh(shard)
+        await self._refresh(shard, list(shard.lanes.values()))
 
     async def process(self, fetched: Fetched) -> None:
         decoded = [(claim, batch, self._decode(batch)) for claim, batch in fetched]
@@ -162,7 +153,7 @@ class Sender(Processor):
         self._held = False
         for shard in self.shards.values():
             shard.context.sending = True
-            self._app.tasks.spawn(self._refresh(shard))
+            self._app.tasks.spawn(self._refresh(shard, shard.unsettled()))
 
     def close(self, claim: Claim) -> None:
         number = claim.partition.partition
@@ -196,12 +187,10 @@ class Sender(Processor):
     def prepare(self, request: Request) -> None:
         if any(delivery.body is None for delivery in request.deliveries):
             self._app.tasks.spawn(self._fetch(request))
-            return
-        lane, now = request.lane, time.time()
-        broken = lane.ails(now) and not (lane.slow and not lane.health.failures)
-        by_hand = request.deliveries[0].cause is Cause.RETRY
-        dear = broken and not by_hand and self.courier.needs_handshake(request.endpoint)
-        (self._redials if dear else self._steps).add(partial(self._prepared, request))
+        elif may_wait(request, time.time()) and self.courier.needs_handshake(request.endpoint):
+            self._redials.add(request)
+        else:
+            self._let_go(request)
 
     def wake_at(self, partition: int, endpoint_id: str, at: float) -> None:
         self.delays.set(partition, endpoint_id, at)
@@ -244,13 +233,15 @@ class Sender(Processor):
             request.lane.answered(request, answer, time.time())
         except Exception as error:
             self._app.tasks.fail(error)
+        if not request.lane.health.failures:
+            self._redials.release(request.lane)
 
     async def _fetch(self, request: Request) -> None:
         await self.load_bodies(request.endpoint.customer_id, request.deliveries)
-        self._steps.add(partial(self._prepared, request))
+        self._let_go(request)
 
-    def _prepared(self, request: Request) -> None:
-        request.lane.prepared(request, time.time())
+    def _let_go(self, request: Request) -> None:
+        self._steps.add(lambda: request.lane.prepared(request, time.time()))
 
     def _wake(self, partition: int, endpoint_id: str) -> None:
         """A lane that has rows may have many to go through, and is behind in any case."""
@@ -273,8 +264,8 @@ class Sender(Processor):
         for shard in self.shards.values():
             shard.refresh_pauses(time.time())
 
-    async def _refresh(self, shard: Shard) -> None:
-        for endpoint_id in list(shard.lanes):
+    async def _refresh(self, shard: Shard, lanes: Iterable[Lane]) -> None:
+        for lane in lanes:
             await self._app.chores.turn()
             if shard.context.owned:
-                shard.refresh(endpoint_id, time.time())
+                shard.refresh(lane.id, time.time())

@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from tests.delivery.looking import deliveries, path, shows
+from tests.support.receiver import Receiver
 from tests.support.waiting import until
 
 
@@ -23,6 +24,22 @@ async def test_the_breaker_opens_probes_and_drains_and_delays_no_neighbour(quick
     await hook.wait_delivered(ids)
     await shows(customer, path(endpoint, "/health"), breaker="closed", backlog=0)
     assert set(hook.delivered.values()) == {1}
+
+
+async def test_an_https_endpoint_that_fails_and_hangs_up_gets_everything_once_it_works(
+    quick, authority
+):
+    def fail(_):
+        (response := web.Response(status=500)).force_close()
+        return response
+
+    async with Receiver(authority.server) as receiver:
+        customer, hook = quick.customer(), receiver.hook(fail)
+        endpoint = await customer.create_endpoint(hook.url)
+        ids = await customer.publish_many([{}] * 15)
+        await shows(customer, path(endpoint, "/health"), breaker="open", in_flight=0)
+        hook.answer = 200
+        await hook.wait_delivered(ids)
 
 
 async def test_a_retry_is_no_sooner_than_retry_after(quick, receiver):
