@@ -67,7 +67,7 @@ def _lanes(reading: Reading) -> Iterator[Metric]:
     yield _gauge("slow_slots_in_use", "Requests in flight for slow lanes", reading.slow_slots)
     yield _gauge("open_sockets", "Connections to endpoints", reading.open_sockets)
     yield _gauge("breakers", "Active lanes, by their breaker", ("state", reading.breakers))
-    yield _gauge("paused_lanes", "Active lanes that are paused", reading.paused_lanes)
+    yield _gauge("paused_lanes", "Paused lanes that have a backlog", reading.paused_lanes)
     yield _gauge("backlog", "Unfinished deliveries", reading.backlog)
     yield _gauge("oldest_waiting_seconds", "Age of the oldest unfinished delivery", ages["1"])
     yield _gauge("worst_lane_lag_seconds", "The same in the worst lanes", ("rank", ages))

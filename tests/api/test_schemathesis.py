@@ -50,7 +50,7 @@ async def test_generated_requests_meet_no_5xx_and_no_mismatch_with_the_document(
         process = await asyncio.create_subprocess_exec(
             Path(sys.executable).with_name("schemathesis"),
             *("run", f"{customer.url}/openapi.json", "--no-color", "--seed=1"),
-            *("--phases=examples,fuzzing", "--max-examples=8", "--generation-database=none"),
+            *("--max-examples=8", "--generation-database=none"),
             *(
                 "--suppress-health-check=all",
                 "--request-timeout=60",
