@@ -10,6 +10,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from yarl import URL
+
 from benchmarks.load import Events, loading, running
 from benchmarks.workloads import AHEAD
 from hooklane.pipeline.children import Child
@@ -81,8 +83,8 @@ async def celery(rig):
     """Only its worker is counted: not Redis, and not whatever would fan events out into tasks."""
     if not shutil.which("redis-server"):
         raise Unavailable("redis-server is not on the PATH")
-    port = free_port()
-    os.environ["REDIS"] = f"redis://{LOOPBACK}:{port}"
+    # The app is imported once, and keeps its address for every round.
+    port = URL(os.environ.setdefault("BENCH_REDIS", f"redis://{LOOPBACK}:{free_port()}")).port
     from benchmarks.peers.celery_tasks import deliver
 
     events, urls = Events(ENDPOINTS), json.loads(Path(_urls(rig)).read_text())

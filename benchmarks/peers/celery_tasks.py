@@ -7,11 +7,12 @@ from celery import Celery
 
 from benchmarks.signing import signed_headers
 
-app = Celery(broker=os.environ["REDIS"])
+app = Celery(broker=os.environ["BENCH_REDIS"])
 app.conf.update(task_acks_late=True, task_ignore_result=True)
 session = requests.Session()
 session.trust_env = False
 session.mount("http://", requests.adapters.HTTPAdapter(pool_maxsize=100))
+app.conf.broker_transport_options = {"max_connections": 1000}  # Acks come from every greenlet.
 
 
 @app.task(autoretry_for=(requests.RequestException,), retry_backoff=True)
