@@ -1,6 +1,6 @@
 """The fetch's fixed layout, against aiokafka's general codec."""
 
-import gc
+import sys
 from io import BytesIO
 
 import pytest
@@ -57,6 +57,6 @@ def test_a_damaged_batch_is_an_error():
 
 def test_a_fetch_is_freed_without_the_collector():
     data = batch(0, b"a")
-    gc.collect()
+    holders = sys.getrefcount(data)
     committed_records(data, [], 0)
-    assert gc.collect() == 0
+    assert sys.getrefcount(data) == holders
